@@ -1,0 +1,3 @@
+"""Principal component analysis as a REST service."""
+
+__version__ = "0.1.0"

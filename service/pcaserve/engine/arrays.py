@@ -1,0 +1,33 @@
+"""The engine's array types, and the check that no answer leaves it as infinity or NaN."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pcaserve.errors import InvalidError
+
+Floats = NDArray[np.floating[Any]]
+Flags = NDArray[np.bool_]
+Positions = NDArray[np.intp]
+
+EPSILON = float(np.finfo(np.float64).eps)
+TINY = float(np.finfo(np.float64).tiny)
+
+
+def out_of_range(what: str) -> InvalidError:
+    return InvalidError(
+        "out_of_range",
+        f"The {what} can't be held in a floating-point number. Send the data in other units.",
+    )
+
+
+def finite(values: Floats, what: str) -> Floats:
+    if not np.isfinite(values).all():
+        raise out_of_range(what)
+    return values
+
+
+def power_of_two(values: Floats) -> Floats:
+    """The largest power of two not above each value. Dividing by one loses no bits."""
+    return np.ldexp(0.5, np.frexp(values)[1])

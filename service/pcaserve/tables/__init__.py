@@ -1,0 +1,1 @@
+"""Bytes to a table of numbers, and a matrix back to bytes."""

@@ -1,0 +1,92 @@
+"""The one form that every format is read into, and the one that every format is written from."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from pcaserve.engine.arrays import Floats, Positions
+from pcaserve.errors import InvalidError, TooLargeError
+
+Label = str | int | float | bool | None
+
+
+@dataclass(frozen=True)
+class Labels:
+    """A posted column that isn't plain numbers.
+
+    With a `fault` it looks meant as numbers (one damaged cell, numbers in quotes), so it is never
+    set aside silently: the fault is raised unless the caller leaves the column out.
+    """
+
+    cells: Sequence[Label]
+    reason: Literal["text", "row_names"] = "text"
+    fault: InvalidError | None = None
+
+
+@dataclass(slots=True)
+class Table:
+    """A posted table, before any column is chosen.
+
+    `values` has every posted column, as float32 or float64 in C order. NaN is a missing cell, and
+    fills the columns that are in `labels`. Readers leave infinities for `selection` to refuse.
+    """
+
+    values: Floats
+    names: Sequence[str] | None = None
+    labels: Mapping[int, Labels] = field(default_factory=dict)
+    index: Sequence[Label] | None = None
+    complete: bool = False  # the reader knows that every cell is finite
+    epsilon: Floats | None = None  # each column's precision, if not that of `values`
+    lines: Positions | None = None  # where each row starts in a text file or sheet, from 1
+    reading: Mapping[str, Any] = field(default_factory=dict)  # what was detected, for the reply
+    options: Mapping[str, Any] = field(default_factory=dict)  # given beside the data
+
+    def fault(self, code: str, what: str, row: int | None, column: int) -> InvalidError:
+        """An error whose detail starts with the place and goes on with `what`."""
+        name = None if self.names is None else self.names[column]
+        line = None if self.lines is None or row is None else int(self.lines[row])
+        return cell_fault(code, what, row, column, name, line)
+
+
+@dataclass(frozen=True)
+class Frame:
+    """The main matrix of a reply, with the columns of labels that go to its left."""
+
+    values: Floats
+    names: Sequence[str]
+    labels: Mapping[str, Sequence[Label]]
+
+
+@dataclass(frozen=True)
+class Limits:
+    """How large a table may be once decoded. Readers check before they allocate."""
+
+    max_bytes: int = 512 << 20
+    max_columns: int = 1_000_000
+
+    @property
+    def max_cells(self) -> int:
+        return self.max_bytes // 4  # what the largest float32 body holds
+
+    def check(self, rows: int, columns: int, what: str = "table") -> None:
+        if columns > self.max_columns:
+            raise TooLargeError(
+                "too_many_columns",
+                f"The {what} has {columns:,} columns; the limit is {self.max_columns:,}.",
+            )
+        if rows * columns > self.max_cells:
+            raise TooLargeError(
+                "too_many_cells",
+                f"The {what} has {rows:,} × {columns:,} cells; the limit is {self.max_cells:,}."
+                " Send less at once, or raise --max-body-mb.",
+            )
+
+
+def cell_fault(
+    code: str, what: str, row: int | None, column: int, name: str | None, line: int | None = None
+) -> InvalidError:
+    place = f"column {column}" if name is None else f"column {name[:60]!r}"
+    if row is not None:
+        place = f"row {row}, {place}" if line is None else f"line {line}, {place}"
+    detail = f"{place[0].upper()}{place[1:]} {what}"
+    return InvalidError(code, detail, row=row, column=column, column_name=name, line=line)
