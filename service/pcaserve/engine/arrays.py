@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from pcaserve.errors import InvalidError
 
-Floats = NDArray[np.floating[Any]]
+Floats = NDArray[Any]  # float64, or float32 where that is what was sent
 Flags = NDArray[np.bool_]
 Positions = NDArray[np.intp]
 

@@ -85,7 +85,7 @@ def sum_rows(work: Callable[[Floats], Floats], rows: Floats, min_rows: int) -> F
     def sum_span(span: slice) -> Floats:
         return reduce(add, (work(rows[block]) for block in blocks(span, rows.shape[1], min_rows)))
 
-    return reduce(add, map_spans(sum_span, *rows.shape, min_rows))
+    return reduce(add, map_spans(sum_span, len(rows), rows.shape[1], min_rows))
 
 
 def by_column(operation: np.ufunc, block: Floats) -> Floats:

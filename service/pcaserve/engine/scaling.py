@@ -112,16 +112,21 @@ class Scaler:
     def apply(self, rows: Floats) -> Floats:
         return finite(map_rows(self.apply_block, rows, rows.shape[1]), "scaled data")
 
-    @np.errstate(all="ignore")
-    def second_moments(self, moments: Moments, *, cross: bool = True) -> Floats:
-        """zᵀz / n from the moments alone; without `cross`, its diagonal."""
-        scatter = moments.scatter if cross else moments.squares
+    def scatter(self, moments: Moments) -> Floats:
+        """zᵀz, from the moments alone."""
+        return self._rescale(moments, moments.scatter)
+
+    def squares(self, moments: Moments) -> Floats:
+        """The diagonal of zᵀz."""
+        return self._rescale(moments, moments.squares)
+
+    def _rescale(self, moments: Moments, scatter: Floats) -> Floats:
         factor = np.where(self.std > 0, moments.unit / self.scale, 0.0)
-        result = scatter / moments.count
-        result *= factor
-        result *= factor[:, None] if cross else factor
+        result = scatter * factor
+        result *= factor if scatter.ndim == 1 else factor[:, None]
         if not self.center:
-            result += products(self.mean / self.scale, self.mean / self.scale, result.ndim)
+            mean = self.mean / self.scale
+            result += products(mean, mean * moments.count, scatter.ndim)
         return result
 
 

@@ -1,5 +1,6 @@
 """The one form that every format is read into, and the one that every format is written from."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
@@ -40,6 +41,15 @@ class Table:
     lines: Positions | None = None  # where each row starts in a text file or sheet, from 1
     reading: Mapping[str, Any] = field(default_factory=dict)  # what was detected, for the reply
     options: Mapping[str, Any] = field(default_factory=dict)  # given beside the data
+
+    def cells(self, column: int) -> Sequence[Label]:
+        """A column as labels: whole numbers without a decimal point, and None for a gap."""
+        if column in self.labels:
+            return self.labels[column].cells
+        return [
+            None if not math.isfinite(x) else int(x) if x.is_integer() and abs(x) <= 2**53 else x
+            for x in self.values[:, column].tolist()
+        ]
 
     def fault(self, code: str, what: str, row: int | None, column: int) -> InvalidError:
         """An error whose detail starts with the place and goes on with `what`."""

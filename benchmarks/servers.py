@@ -1,0 +1,144 @@
+"""The contenders, one worker each, and requests timed against them side by side."""
+
+import http.client
+import io
+import json
+import statistics
+import subprocess
+import sys
+import tempfile
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+import orjson
+
+from benchmarks.data import as_json, table
+from benchmarks.measure import ROUNDS, Row, alternate, assert_agree, wrk
+from tests.support.server import HttpServer, free_port, pcaserve
+
+ROOT = Path(__file__).parent.parent
+MLSERVER = ROOT / ".venv-mlserver" / "bin"
+MODELS = {52: 9, 768: 128}  # columns: components
+
+
+@dataclass
+class Request:
+    server: HttpServer
+    path: str
+    body: bytes
+    content_type: str = "application/json"
+    headers: dict = field(default_factory=dict)
+
+    def all_headers(self):
+        return {"Content-Type": self.content_type, **self.headers}
+
+    def send(self):
+        # http.client, since httpx's own cost would show in the time of a large body.
+        connection = http.client.HTTPConnection("127.0.0.1", self.server.port)
+        connection.request("POST", self.path, self.body, self.all_headers())
+        response = connection.getresponse()
+        content = response.read()
+        connection.close()
+        assert response.status < 300, content[:500]
+        return content
+
+    def matrix(self, name):
+        content = self.send()
+        if content.startswith(b"\x93NUMPY"):
+            return np.load(io.BytesIO(content))
+        reply = orjson.loads(content)
+        return reply["outputs"][0]["data"] if "outputs" in reply else reply[name]
+
+
+def race(name, requests, target, *, small, field="scores", tolerance=1e-6, against=None):
+    """Check that all give the same numbers, then time them: by wrk if `small`, else singly."""
+    ours = requests["pcaserve"].matrix(field)
+    for request in requests.values():
+        assert_agree(ours, request.matrix(field), tolerance)
+    if not small:
+        times = alternate({who: request.send for who, request in requests.items()})
+        return Row(name, times, target, against=against)
+    runs = {who: [] for who in requests}
+    for _ in range(ROUNDS):
+        for who, request in requests.items():
+            runs[who].append(
+                wrk(request.server.url + request.path, request.body, request.all_headers())
+            )
+            request.send()  # waits out what wrk left in the queue
+    costs, p99 = (
+        {who: statistics.median(r[i] for r in each) for who, each in runs.items()} for i in (0, 1)
+    )
+    return Row(name, costs, target, "/s", against, p99)
+
+
+class Arena(ExitStack):
+    """Starts each contender when it is first needed."""
+
+    def __init__(self, peers):
+        super().__init__()
+        self.peers, self._running, self._models = peers, {}, {}
+        self.folder = Path(
+            self.enter_context(tempfile.TemporaryDirectory(dir=ROOT, prefix=".bench"))
+        )
+
+    def __getitem__(self, who):
+        if who not in self._running:
+            self._running[who] = self.enter_context(self.new(who))
+        return self._running[who]
+
+    def among(self, *names):
+        return ["pcaserve", *(name for name in names if name in self.peers)]
+
+    def new(self, who):
+        if who == "pcaserve":
+            return pcaserve(self.folder / "store")
+        if who == "mlserver":
+            return self._mlserver()
+        port = free_port()
+        command = [sys.executable, "-m", "uvicorn", f"benchmarks.peers.{who}:app", "--port", port]
+        return HttpServer([*command, "--no-access-log"], port, cwd=ROOT)
+
+    def fit_path(self, who, query):
+        return f"/v1/models?{query}" + ("&ddof=0" if who == "pcaserve" else "")  # as StandardScaler
+
+    def model(self, who, columns):
+        """The id of `who`'s model of the usual table with this many columns."""
+        if who == "mlserver":
+            return f"m{columns}-{MODELS[columns]}"
+        if (who, columns) not in self._models:
+            path = self.fit_path(who, f"n_components={MODELS[columns]}")
+            reply = Request(self[who], path, as_json(training(columns))).send()
+            self._models[who, columns] = orjson.loads(reply)["id"]
+        return self._models[who, columns]
+
+    def _mlserver(self):
+        folder, port = self.folder / "mlserver", free_port()
+        folder.mkdir()
+        for columns in MODELS:
+            np.save(folder / self.model("mlserver", columns), training(columns))
+        subprocess.check_call(
+            [MLSERVER / "python", ROOT / "benchmarks/peers/mlserver_models.py", folder]
+        )
+        settings = {
+            "host": "127.0.0.1",
+            "http_port": port,
+            "grpc_port": free_port(),
+            "metrics_endpoint": None,
+            "parallel_workers": 0,
+            "debug": False,
+        }
+        (folder / "settings.json").write_text(json.dumps(settings))
+        ready = f"/v2/models/{self.model('mlserver', max(MODELS))}/ready"
+        return HttpServer([MLSERVER / "mlserver", "start", folder], port, ready, cwd=folder)
+
+
+def training(columns):
+    return table(10 * columns, columns)  # tall enough for scikit-learn to pick an exact solver
+
+
+def infer_body(rows):
+    tensor = {"name": "data", "shape": rows.shape, "datatype": "FP64", "data": rows.ravel()}
+    request = {"inputs": [tensor], "outputs": [{"name": "transform"}]}
+    return orjson.dumps(request, option=orjson.OPT_SERIALIZE_NUMPY)

@@ -1,0 +1,100 @@
+"""Options from the query string and from beside `data`, checked against one pydantic model."""
+
+from collections.abc import Iterable, Mapping
+from functools import cache, lru_cache
+from typing import Any, Literal, TypeVar, cast, get_args, get_origin
+from urllib.parse import parse_qsl
+
+from pydantic import Field, ValidationError
+
+from pcaserve.engine.scaling import Options
+from pcaserve.errors import InvalidError, quoted
+from pcaserve.tables.columns import suggestion
+from pcaserve.tables.options import ReadOptions
+
+T = TypeVar("T", bound=Options)
+
+
+class TableOptions(ReadOptions):
+    """What every call that takes rows accepts."""
+
+    format: Literal["json", "npy"] | None = Field(
+        None, description="Anything but `json` returns the main matrix alone. Overrides `Accept`."
+    )
+    dtype: Literal["float64", "float32"] = Field("float64", description="The main matrix's type.")
+
+
+def from_query(kind: type[T], query: bytes) -> T:
+    return cast(T, _from_query(kind, query))
+
+
+@lru_cache(maxsize=256)
+def _from_query(kind: type[Options], query: bytes) -> Options:
+    return from_text(kind, parse_qsl(query.decode(errors="replace"), keep_blank_values=True))
+
+
+def from_text(kind: type[T], pairs: Iterable[tuple[str, str]]) -> T:
+    given: dict[str, Any] = {}
+    for name, value in pairs:
+        if name in _list_options(kind):
+            given.setdefault(name, []).extend(value.split(","))
+        elif given.setdefault(name, value) != value:
+            raise _given_twice(name)
+    return _validated(kind, given, strict=False)
+
+
+def with_body(options: T, given: Mapping[str, Any]) -> T:
+    """`options` with those beside `data`, where JSON has types and so "2" is no count."""
+    if not given:
+        return options
+    return merged(options, _validated(type(options), given, strict=True))
+
+
+def merged(options: T, more: T) -> T:
+    if not options.model_fields_set:
+        return more
+    first, second = (part.model_dump(exclude_unset=True) for part in (options, more))
+    for name in first.keys() & second.keys():
+        if _as_text(first[name]) != _as_text(second[name]):
+            raise _given_twice(name)
+    return _validated(type(options), first | second, strict=False)
+
+
+def _as_text(value: Any) -> Any:
+    """A column's position is "2" in a query and 2 in JSON."""
+    return ",".join(map(str, value)) if isinstance(value, list) else str(value)
+
+
+def _validated(kind: type[T], given: Mapping[str, Any], *, strict: bool) -> T:
+    for name in given:
+        if name not in kind.model_fields:
+            known = list(kind.model_fields)
+            hint = suggestion(name, known) or f" This call takes: {', '.join(known) or 'none'}."
+            raise InvalidError("unknown_option", f"There is no option {quoted(name)}.{hint}")
+    try:
+        return kind.model_validate(given, strict=strict)
+    except ValidationError as error:
+        faults = error.errors()
+        name = str(faults[0]["loc"][0])
+        reasons = dict.fromkeys(
+            f["msg"].removeprefix("Input ") for f in faults if f["loc"][0] == name
+        )
+        shown = f"={quoted(given[name])}" if name in given else ""
+        raise InvalidError(
+            "invalid_option", f"The option {name}{shown} is invalid: {' or '.join(reasons)}."
+        ) from None
+
+
+@cache
+def _list_options(kind: type[Options]) -> frozenset[str]:
+    return frozenset(
+        name
+        for name, field in kind.model_fields.items()
+        if list in map(get_origin, (field.annotation, *get_args(field.annotation)))
+    )
+
+
+def _given_twice(name: str) -> InvalidError:
+    return InvalidError(
+        "conflicting_options", f"The option {quoted(name)} is given twice, with different values."
+    )

@@ -1,0 +1,64 @@
+"""A route's answer, and its encoding as JSON."""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import orjson
+
+from pcaserve.tables.formats import Chunks
+
+# orjson holds the GIL, and a whole reply can be many times the size of its arrays.
+CHUNK_CELLS = 1 << 16
+
+
+@dataclass(slots=True)
+class Reply:
+    """`chunks` in a list or tuple go out with a length; any others are streamed.
+
+    `commit` is the request's lasting effect. It runs off the event loop, once nothing else can
+    fail and before anything is sent.
+    """
+
+    chunks: Chunks = ()
+    status: int = 200
+    media_type: str | None = None
+    headers: dict[str, str] = field(default_factory=dict)
+    commit: Callable[[], object] | None = None
+
+
+def json_reply(fields: Mapping[str, Any]) -> Reply:
+    large = any(map(_is_large, fields.values()))
+    return Reply(_stream(fields) if large else (dumps(fields),), 200, "application/json")
+
+
+def dumps(value: Any) -> bytes:
+    return orjson.dumps(value, _contiguous, orjson.OPT_SERIALIZE_NUMPY)
+
+
+def _contiguous(value: Any) -> Any:
+    if isinstance(value, np.ndarray) and not value.flags.c_contiguous:
+        return np.ascontiguousarray(value)
+    raise TypeError
+
+
+def _is_large(value: Any) -> bool:
+    if type(value) is np.ndarray:
+        return value.size > CHUNK_CELLS
+    return type(value) is dict and any(map(_is_large, value.values()))
+
+
+def _stream(value: Any) -> Iterator[bytes]:
+    if not _is_large(value):
+        yield dumps(value)
+    elif isinstance(value, dict):
+        for at, (name, item) in enumerate(value.items()):
+            yield (b"," if at else b"{") + dumps(name) + b":"
+            yield from _stream(item)
+        yield b"}"
+    else:
+        step = max(1, CHUNK_CELLS * len(value) // value.size)
+        for at in range(0, len(value), step):
+            yield b"".join((b"," if at else b"[", memoryview(dumps(value[at : at + step]))[1:-1]))
+        yield b"]"

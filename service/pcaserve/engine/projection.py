@@ -1,0 +1,85 @@
+"""A fitted linear map from rows to scores."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from pcaserve.engine.arrays import TINY, Floats, finite
+from pcaserve.engine.blocks import map_rows
+from pcaserve.engine.scaling import Scaler
+from pcaserve.errors import InvalidError
+
+# Fewer rows than this make a matrix product spend its time on packing the other operand.
+PRODUCT_ROWS = 256
+
+
+@dataclass(frozen=True)
+class Projection:
+    """Scores t = Vz, for k `components` V of p entries; then whitened or normed, if asked."""
+
+    scaler: Scaler
+    components: Floats
+    explained_variance: Floats
+    explained_variance_ratio: Floats
+    singular_values: Floats
+    n_samples: float
+    solver: str
+    whiten: bool
+    unit_length: bool
+
+    @property
+    def n_components(self) -> int:
+        return len(self.components)
+
+    @property
+    def n_features(self) -> int:
+        return len(self.scaler.mean)
+
+    @property
+    def cumulative_variance_ratio(self) -> Floats:
+        return np.minimum(self.explained_variance_ratio.cumsum(), 1.0)
+
+    @cached_property
+    def score_scale(self) -> Floats:
+        return np.sqrt(self.explained_variance) if self.whiten else np.ones(self.n_components)
+
+    @cached_property
+    def _affine(self) -> tuple[Floats, Floats | None]:
+        """Scaling and whitening, folded into the product. The mean can't be: digits would go."""
+        weights = self.components / self.scaler.scale / self.score_scale[:, None]
+        offset = weights @ self.scaler.mean_error
+        matters = self.scaler.center and bool(offset.any())
+        return np.ascontiguousarray(weights.T), offset if matters else None
+
+    def leading(self, count: int | None) -> int:
+        """`count` of this model's components, by default all."""
+        if count is not None and count > self.n_components:
+            raise InvalidError(
+                "too_many_components",
+                f"Asked for {count} components, but the model has {self.n_components}."
+                " Ask for fewer, or fit a model with more.",
+            )
+        return count or self.n_components
+
+    @np.errstate(all="ignore")
+    def transform(self, rows: Floats, n_components: int | None = None) -> Floats:
+        count = self.leading(n_components)
+        weights, offset = self._affine
+
+        def project(block: Floats) -> Floats:
+            scores = (block - self.scaler.mean if self.scaler.center else block) @ weights[
+                :, :count
+            ]
+            if offset is not None:
+                scores -= offset[:count]
+            return unit_rows(scores) if self.unit_length else scores
+
+        return finite(map_rows(project, rows, count, PRODUCT_ROWS), "scores")
+
+
+def unit_rows(rows: Floats) -> Floats:
+    """Each row at length 1. A row of zeros has no direction, and stays as it is."""
+    rows = rows / np.maximum(np.abs(rows).max(axis=1, keepdims=True), TINY)  # squares stay in range
+    rows /= np.maximum(np.sqrt(np.einsum("ij,ij->i", rows, rows)), TINY)[:, None]
+    return rows

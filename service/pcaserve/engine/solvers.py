@@ -1,0 +1,120 @@
+"""Three routes to the singular values and right vectors of z, and the choice between them."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from pcaserve.engine.arrays import EPSILON, Floats
+from pcaserve.engine.blocks import map_rows, sum_rows
+from pcaserve.engine.krylov import block_size, leading_eigenpairs
+from pcaserve.engine.scaled import Scaled
+
+Solver = Literal["eigh", "svd", "truncated"]
+
+# An eigenvalue of zᵀz carries an error of a few ε times the largest. Above this share of the
+# largest, its root is good to 1e-8 with two digits to spare.
+TRUSTED_SHARE = 1e-6
+TIE = 1e-9
+
+
+@dataclass(frozen=True)
+class Spectrum:
+    """Squared singular values, descending, and their vectors, one a row.
+
+    All are accurate and none is rounding noise. Unless `complete`, more may exist.
+    """
+
+    solver: Solver
+    squares: Floats
+    vectors: Floats
+    complete: bool
+
+
+def first_solver(shape: tuple[int, ...], wanted: int | None) -> Solver:
+    """What `auto` starts with: iteration pays only for a small part of a big matrix."""
+    few = wanted is not None and min(shape) >= max(500, 48 * block_size(wanted))
+    return "truncated" if few else "eigh"
+
+
+def spectra(z: Scaled, solver: Solver, wanted: int | None, patient: bool) -> Iterator[Spectrum]:
+    """What `solver` finds and then, if that isn't enough, what each more thorough one finds.
+
+    An impatient iteration gives up once it has cost about as much as `eigh` will.
+    """
+    wanted = min(wanted or z.max_rank, z.max_rank)
+    found = None
+    if solver == "truncated":
+        side = min(z.shape)
+        found = _by_iteration(z, wanted, side if patient else side // 6)
+    if solver != "svd":
+        yield found or _by_eigh(z, wanted)
+    yield _by_svd(z)
+
+
+def _by_eigh(z: Scaled, wanted: int) -> Spectrum:
+    """Eigenvectors of zᵀz or, for wide data, of the smaller zzᵀ."""
+    scatter = z.scatter()
+    if scatter is None:
+        tall = _tall(z)
+        scatter = sum_rows(lambda rows: rows.T @ rows, tall, min(4 * tall.shape[1], 2048))
+    squares, vectors = np.linalg.eigh(scatter)
+    return _from_eigenpairs(z, "eigh", squares[::-1][:wanted], vectors[:, ::-1][:, :wanted])
+
+
+def _by_iteration(z: Scaled, wanted: int, max_basis: int) -> Spectrum | None:
+    tall = _tall(z)
+
+    def multiply(block: Floats) -> Floats:
+        # Both products use the same rows while they are in the cache.
+        return sum_rows(lambda rows: (rows @ block).T @ rows, tall, 64).T
+
+    pairs = leading_eigenpairs(multiply, tall.shape[1], wanted, max_basis)
+    return pairs and _from_eigenpairs(z, "truncated", *pairs)
+
+
+def _by_svd(z: Scaled) -> Spectrum:
+    factor = z.factor()
+    # LAPACK is quicker on the tall orientation.
+    vectors, values, _ = np.linalg.svd(factor.T, full_matrices=False)
+    real = values > values[0] * EPSILON * 8 * math.sqrt(max(z.shape))
+    count = min(int(real.sum()), z.max_rank)
+    return _spectrum(z, "svd", values[:count] ** 2, vectors.T[:count], complete=True)
+
+
+def _tall(z: Scaled) -> Floats:
+    return z.matrix if z.shape[0] >= z.shape[1] else z.matrix.T
+
+
+def _from_eigenpairs(z: Scaled, solver: Solver, squares: Floats, columns: Floats) -> Spectrum:
+    count = int(np.count_nonzero(squares > TRUSTED_SHARE * squares[0]))
+    squares, columns = squares[:count], columns[:, :count]
+    if len(columns) != z.shape[1]:  # these are left vectors: v = zᵀu / σ
+        left = columns / np.sqrt(squares)
+        columns = map_rows(lambda rows: rows @ left, z.matrix.T, count, 512)
+    return _spectrum(z, solver, squares, columns.T, complete=count == z.max_rank)
+
+
+def _spectrum(
+    z: Scaled, solver: Solver, squares: Floats, vectors: Floats, *, complete: bool
+) -> Spectrum:
+    """Drop what the input's own rounding explains, and give constant columns their zeros."""
+    real = squares > z.moments.count * (vectors**2 @ z.input_noise**2)
+    if not real.all():
+        squares, vectors = squares[real], vectors[real]
+    full = np.zeros((len(squares), len(z.varying)))
+    full[:, z.varying if z.scaler.constant.size else slice(None)] = oriented(vectors)
+    return Spectrum(solver, squares, full, complete)
+
+
+def signs(vectors: Floats) -> Floats:
+    """±1 for each row, to make its largest entry positive: the first, among near ties."""
+    size = np.abs(vectors)
+    leader = (size >= size.max(axis=1, keepdims=True) * (1 - TIE)).argmax(axis=1)
+    return np.copysign(1.0, vectors[np.arange(len(vectors)), leader])
+
+
+def oriented(vectors: Floats) -> Floats:
+    return vectors * signs(vectors)[:, None] + 0.0  # adding zero turns −0.0 into 0.0

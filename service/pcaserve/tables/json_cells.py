@@ -1,0 +1,117 @@
+"""Parsed JSON rows or records to a Table, checking every cell. numpy would take `true` and "2"."""
+
+import math
+import sys
+from itertools import chain
+from operator import itemgetter
+from types import NoneType
+from typing import Any
+
+import numpy as np
+import orjson
+
+from pcaserve.errors import InvalidError, UnreadableError, quoted
+from pcaserve.tables.table import Labels, Limits, Table
+
+NUMERIC = {float, int, NoneType}
+
+
+def tabulate(data: list[Any], names: list[str] | None, limits: Limits) -> Table:
+    if data and not isinstance(data[0], list | dict):
+        data = [data]
+    if not data or not any(data):
+        raise InvalidError("empty_table", "The data has no cells. Send at least one row.")
+    kind = type(data[0])
+    if set(map(type, data)) != {kind}:
+        row = next(at for at, cells in enumerate(data) if type(cells) is not kind)
+        expected = "a record" if kind is dict else "a list"
+        raise InvalidError("ragged_row", f"Row {row} isn't {expected}, as row 0 is.", row=row)
+    if kind is dict:
+        names = names or checked_text(list(dict.fromkeys(chain.from_iterable(data))))
+        limits.check(len(data), len(names))
+        rows = _record_cells(data, names)
+    else:
+        _check_widths(data)
+        limits.check(len(data), len(data[0]))
+        rows = data
+    width = len(rows[0])
+    named = names if names is not None and len(names) == width else None
+    table = Table(np.empty((0, width)), named)
+    if set(map(type, chain.from_iterable(rows))) <= NUMERIC:
+        table.values = _floats(rows)
+        return table
+
+    table.values = np.full((len(rows), width), np.nan)
+    labels = {}
+    for column, cells in enumerate(zip(*rows, strict=True)):
+        if set(map(type, cells)) <= NUMERIC:
+            table.values[:, column] = _floats([cells])
+        else:
+            labels[column] = _labels(table, column, list(cells))
+    table.labels = labels
+    return table
+
+
+def checked_text(values: list[Any]) -> list[Any]:
+    """JSON can spell half of a surrogate pair, or a huge integer, which no reply could hold."""
+    try:
+        orjson.dumps(values)
+    except orjson.JSONEncodeError as error:
+        raise UnreadableError("invalid_json", f"A name or label is unusable: {error}.") from None
+    return values
+
+
+def _record_cells(records: list[dict[str, Any]], names: list[str]) -> list[Any]:
+    if len(names) > 1:
+        try:
+            return list(map(itemgetter(*names), records))
+        except KeyError:
+            pass
+    return [list(map(record.get, names)) for record in records]  # an absent key is a gap
+
+
+def _check_widths(rows: list[list[Any]]) -> None:
+    width = len(rows[0])
+    if len(set(map(len, rows))) > 1:
+        row = next(at for at, cells in enumerate(rows) if len(cells) != width)
+        raise InvalidError(
+            "ragged_row",
+            f"Row {row} has {len(rows[row])} cells, but row 0 has {width}."
+            " Give every row the same length, with null for a missing cell.",
+            row=row,
+        )
+
+
+def _floats(rows: list[Any]) -> Any:
+    try:
+        return np.array(rows, dtype=np.float64)
+    except OverflowError:  # an integer of over 308 digits
+        limit = sys.float_info.max
+        return _floats([[math.inf if c and abs(c) > limit else c for c in row] for row in rows])
+
+
+def _labels(table: Table, column: int, cells: list[Any]) -> Labels:
+    """Words make a column of labels. Anything else here is a stray among numbers."""
+    kinds = set(map(type, cells))
+    if kinds & {list, dict}:
+        row = next(at for at, cell in enumerate(cells) if isinstance(cell, list | dict))
+        raise table.fault("not_a_number", "is a list or an object, not a number.", row, column)
+    checked_text(cells)
+    present = [cell for cell in cells if cell is not None]
+    if kinds <= {str, NoneType} and 2 * sum(map(_spells_number, present)) < len(present):
+        return Labels(cells)
+    row = next(at for at, cell in enumerate(cells) if type(cell) not in NUMERIC)
+    shown = str(cells[row]).lower() if isinstance(cells[row], bool) else quoted(cells[row])
+    what = (
+        f"is {shown}, not a number. Send numbers without quotes and null for a missing cell,"
+        " or leave the column out with exclude."
+    )
+    return Labels(cells, fault=table.fault("not_a_number", what, row, column))
+
+
+def _spells_number(text: str) -> bool:
+    try:
+        float(text)
+    except ValueError:
+        return False
+    return True

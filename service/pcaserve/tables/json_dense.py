@@ -1,0 +1,101 @@
+"""A JSON matrix of numbers and nulls, straight from bytes into an array.
+
+This is the only module that uses simdjson. It accepts or declines, and explains nothing: whatever
+it declines goes to the general reader, which finds the fault.
+"""
+
+import re
+import threading
+from typing import Any
+
+import numpy as np
+
+from pcaserve.engine.arrays import Floats
+from pcaserve.tables.formats import Body
+from pcaserve.tables.table import Limits
+
+try:
+    from simdjson import Parser
+except ImportError:  # it has no wheels for Python 3.14
+    AVAILABLE = False
+else:
+    AVAILABLE = True
+
+# Slices stay in the cache, bound the parser's memory, and let other threads have the GIL.
+SLICE_BYTES = 1 << 18
+# simdjson can't put null in a buffer, so this stands in. It is counted, in case a caller sent it.
+GAP = -1.2345678912345679e-297
+_GAP_TEXT = f" {GAP!r} ".encode()
+_BETWEEN_ROWS = re.compile(rb"[ \t\r\n]*,")
+_local = threading.local()
+
+
+def read_rows(body: Body, start: int, end: int, limits: Limits) -> tuple[Floats, bool] | None:
+    """The rows `[…], […]` in `body[start:end]`, and whether they are free of gaps."""
+    if not AVAILABLE:
+        return None
+    values, filled, complete = None, 0, True
+    view = memoryview(body)
+    while True:
+        cut = body.find(b"]", start + SLICE_BYTES, end) + 1 or end
+        text = b"".join((b"[", view[start:cut], b"]"))
+        gaps = b"n" in text
+        part = _parse_with_gaps(text) if gaps else _parse(text)
+        if part is None:
+            return None
+        complete = complete and not gaps
+        if values is None:
+            rows = len(part) + _count_brackets(view[cut:end])
+            if rows * part.shape[1] > len(body):  # later rows must be shorter
+                return None
+            limits.check(rows, part.shape[1])
+            if cut == end:
+                return part, complete
+            values = np.empty((rows, part.shape[1]))
+        if part.shape[1] != values.shape[1]:
+            return None
+        values[filled : filled + len(part)] = part
+        filled += len(part)
+        if cut == end:
+            return values, complete
+        if not (comma := _BETWEEN_ROWS.match(body, cut)):
+            return None
+        start = comma.end()
+
+
+def _parse(text: bytes) -> Floats | None:
+    if not hasattr(_local, "parser"):
+        _local.parser = Parser()
+    # A parser keeps the memory of its largest document, so a very long row gets its own.
+    parser = _local.parser if len(text) < 4 * SLICE_BYTES else Parser()
+    try:
+        rows: Any = parser.parse(text)
+        (width,) = set(map(len, rows))
+        count = len(rows)
+        cells = np.frombuffer(rows.as_buffer(of_type="d"))
+    except (ValueError, TypeError, RuntimeError):
+        return None
+    # `as_buffer` flattens any nesting, so a cell that is a list shows only as an extra bracket.
+    nested = _count_brackets(text) != count + 1
+    return None if nested or not width or len(cells) != count * width else cells.reshape(-1, width)
+
+
+def _parse_with_gaps(text: bytes) -> Floats | None:
+    patched = text.replace(b"null", _GAP_TEXT)
+    values = _parse(patched)
+    if values is None:
+        return None
+    gaps = values == GAP
+    if np.count_nonzero(gaps) * (len(_GAP_TEXT) - 4) != len(patched) - len(text):
+        return None
+    return np.where(gaps, np.nan, values)
+
+
+def _count_brackets(text: bytes | memoryview) -> int:
+    if len(text) < 4096:
+        return bytes(text).count(b"[")
+    # numpy is slower to start, and then counts several times faster.
+    return sum(
+        int(np.count_nonzero(np.frombuffer(text[at : at + SLICE_BYTES], np.uint8) == ord("[")))
+        for at in range(0, len(text), SLICE_BYTES)
+    )

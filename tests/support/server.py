@@ -1,0 +1,94 @@
+"""Real server processes on loopback, for the tests and the benchmarks."""
+
+import os
+import signal
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import suppress
+
+import httpx
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+def wait_until(condition, what, seconds=60):
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, f"timed out waiting for {what}"
+        time.sleep(0.02)
+    return result
+
+
+class Process:
+    """A process in a group of its own, so that its children end with it."""
+
+    def __init__(self, command, env=None, **popen):
+        self.command, self.popen = [str(part) for part in command], popen
+        self.env = {k: v for k, v in os.environ.items() if not k.startswith("PCASERVE_")}
+        self.env |= env or {}
+        self.output = tempfile.TemporaryFile()  # noqa: SIM115 (closed by __exit__)
+
+    def is_ready(self):
+        return True
+
+    def start(self):
+        self.process = subprocess.Popen(
+            self.command,
+            env=self.env,
+            stdout=self.output,
+            stderr=subprocess.STDOUT,
+            start_new_session=True,
+            **self.popen,
+        )
+        wait_until(lambda: self.process.poll() is not None or self.is_ready(), self.command)
+        assert self.process.poll() is None, self.log()
+
+    def kill(self):
+        with suppress(ProcessLookupError):
+            os.killpg(self.process.pid, signal.SIGKILL)
+        self.process.wait()
+
+    def log(self):
+        size = os.fstat(self.output.fileno()).st_size
+        return os.pread(self.output.fileno(), size, 0).decode(errors="replace")
+
+    def __enter__(self):
+        try:
+            self.start()
+        except BaseException:
+            self.__exit__()
+            raise
+        return self
+
+    def __exit__(self, *_):
+        self.kill()
+        self.output.close()
+
+
+class HttpServer(Process):
+    def __init__(self, command, port, health="/healthz", **options):
+        super().__init__(command, **options)
+        self.port, self.health, self.url = port, health, f"http://127.0.0.1:{port}"
+        self.client = httpx.Client(base_url=self.url, timeout=300, trust_env=False)
+
+    def is_ready(self):
+        with suppress(httpx.TransportError):
+            return self.client.get(self.health).is_success
+        return False
+
+    def __exit__(self, *_):
+        self.client.close()
+        super().__exit__()
+
+
+def pcaserve(store, *flags, workers=1, **options):
+    port = free_port()
+    command = [sys.executable, "-m", "pcaserve", "serve", "--port", port, "--store", store]
+    return HttpServer([*command, "--workers", workers, *flags], port, **options)
