@@ -5,15 +5,13 @@ import os
 import sys
 from importlib.resources import files
 
-import uvicorn
 from pydantic import ValidationError
 
 from pcaserve import __version__
+from pcaserve.api import server
 from pcaserve.api.services import Services
 from pcaserve.errors import PcaserveError
 from pcaserve.settings import ENV_PREFIX, Settings
-
-SHUTDOWN_SECONDS = 30
 
 
 def main() -> None:
@@ -42,17 +40,7 @@ def serve(flags: dict[str, str | None]) -> None:
     except (OSError, PcaserveError) as error:
         sys.exit(f"The store can't be opened: {error}")
     print(_welcome(settings), flush=True)
-    uvicorn.run(
-        "pcaserve.api:create_app",
-        factory=True,
-        host=settings.host,
-        port=settings.port,
-        workers=settings.workers,
-        access_log=False,
-        server_header=False,
-        proxy_headers=False,
-        timeout_graceful_shutdown=SHUTDOWN_SECONDS,
-    )
+    server.run(settings)
 
 
 def _flag(name: str) -> str:

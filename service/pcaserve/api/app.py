@@ -16,7 +16,12 @@ from pcaserve.settings import Settings
 def create_app(settings: Settings | None = None) -> FastAPI:
     """The service, with `settings` or else those in the environment."""
     services = Services.open(settings or Settings())
-    app: FastAPI = FastAPIOffline(title="pcaserve", redoc_url=None)
+    app: FastAPI = FastAPIOffline(
+        title="pcaserve",
+        redoc_url=None,
+        # Left on, it searches the environment for an exporter on every request.
+        telemetry={"tracing": False, "metrics": False, "logs": False},
+    )
     app.openapi = cache(partial(openapi.document, OPERATIONS))  # type: ignore[method-assign]
     app.add_middleware(Gateway, operations=OPERATIONS, services=services)
 

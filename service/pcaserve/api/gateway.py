@@ -36,7 +36,8 @@ class Gateway:
             by_path.setdefault(operation.path, {})[operation.method] = operation
         self._routes = [(compile_path(path)[0], methods) for path, methods in by_path.items()]
         self._match = lru_cache(maxsize=1024)(self._search)
-        self._threads = ThreadPoolExecutor(usable_cpus() + 8, thread_name_prefix="request")
+        self._threads = ThreadPoolExecutor(usable_cpus(), thread_name_prefix="request")
+        self._writers = ThreadPoolExecutor(8, thread_name_prefix="commit")
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         found = scope["type"] == "http" and self._match(scope["path"], scope.get("root_path", ""))
@@ -82,7 +83,7 @@ class Gateway:
                 self._threads, _run, operation, call
             )
         if reply.commit:
-            await asyncio.get_running_loop().run_in_executor(self._threads, reply.commit)
+            await asyncio.get_running_loop().run_in_executor(self._writers, reply.commit)
         return reply
 
 

@@ -1,6 +1,8 @@
 """Bodies from and to the ASGI server."""
 
 import asyncio
+import mmap
+from contextlib import suppress
 
 from starlette.requests import ClientDisconnect
 from starlette.types import Receive, Send
@@ -10,26 +12,37 @@ from pcaserve.errors import TooLargeError
 from pcaserve.settings import MB
 from pcaserve.tables.formats import Body
 
-SEND_BYTES = 1 << 20
+SEND_BYTES = MB
+MAP_BYTES = 8 * MB
 
 
 async def read_body(headers: dict[bytes, bytes], receive: Receive, limit: int) -> Body:
     # Before the first read, so that a client waiting for "100 Continue" never uploads.
-    if int(headers.get(b"content-length", 0)) > limit:
+    if (declared := int(headers.get(b"content-length", 0))) > limit:
         raise _too_large(limit)
-    body = bytearray()
+    body: bytearray | mmap.mmap = _reserve(declared) if declared > MAP_BYTES else bytearray()
+    size = 0
     while True:
         message = await receive()
         if message["type"] == "http.disconnect":
             raise ClientDisconnect
         chunk: bytes = message.get("body", b"")
-        if len(body) + len(chunk) > limit:
+        if size + len(chunk) > limit:
             raise _too_large(limit)
-        if not message.get("more_body") and not body:
+        if not message.get("more_body") and not size:
             return chunk
-        body += chunk  # grows in place, where joining a list would need the memory twice
+        body[size : size + len(chunk)] = chunk  # joining a list would need the memory twice
+        size += len(chunk)
         if not message.get("more_body"):
             return body
+
+
+def _reserve(size: int) -> mmap.mmap:
+    """Memory that costs nothing until it is written, and then faults in as huge pages."""
+    memory = mmap.mmap(-1, size, mmap.MAP_PRIVATE)
+    with suppress(AttributeError, OSError):  # only some Linux kernels have them
+        memory.madvise(mmap.MADV_HUGEPAGE)
+    return memory
 
 
 async def send_reply(reply: Reply, send: Send) -> None:

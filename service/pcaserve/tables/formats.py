@@ -5,13 +5,15 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from importlib import import_module
+from mmap import mmap
 from typing import Protocol, cast
 
 from pcaserve.errors import UnreadableError, UnsupportedError, quoted
 from pcaserve.tables.options import ReadOptions
 from pcaserve.tables.table import Frame, Limits, Table
 
-Body = bytes | bytearray
+# A large upload is an anonymous memory map: it slices, finds and lends its buffer as bytes do.
+Body = bytes | bytearray | mmap
 Chunks = Iterable[bytes | memoryview]
 
 

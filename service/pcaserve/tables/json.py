@@ -66,6 +66,7 @@ def _read_any(body: Body, limits: Limits) -> Table:
 
 def parse(body: Body) -> Any:
     """Any JSON document. NaN and numbers out of range come through, to be refused by position."""
+    body = body if isinstance(body, bytes | bytearray) else body[:]
     try:
         document = orjson.loads(body)
     except orjson.JSONDecodeError:

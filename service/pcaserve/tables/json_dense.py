@@ -34,30 +34,28 @@ def read_rows(body: Body, start: int, end: int, limits: Limits) -> tuple[Floats,
     """The rows `[…], […]` in `body[start:end]`, and whether they are free of gaps."""
     if not AVAILABLE:
         return None
-    values, filled, complete = None, 0, True
     view = memoryview(body)
+    # `as_buffer` flattens any nesting, so a cell that is a list shows only as an extra bracket.
+    rows = _count_brackets(view[start:end])
+    values, filled, complete = None, 0, True
     while True:
         cut = body.find(b"]", start + SLICE_BYTES, end) + 1 or end
         text = b"".join((b"[", view[start:cut], b"]"))
         gaps = b"n" in text
         part = _parse_with_gaps(text) if gaps else _parse(text)
-        if part is None:
+        if part is None or rows * part.shape[1] > len(body):
             return None
         complete = complete and not gaps
         if values is None:
-            rows = len(part) + _count_brackets(view[cut:end])
-            if rows * part.shape[1] > len(body):  # later rows must be shorter
-                return None
             limits.check(rows, part.shape[1])
-            if cut == end:
-                return part, complete
-            values = np.empty((rows, part.shape[1]))
+            values = part if cut == end else np.empty((rows, part.shape[1]))
         if part.shape[1] != values.shape[1]:
             return None
-        values[filled : filled + len(part)] = part
+        if part is not values:
+            values[filled : filled + len(part)] = part
         filled += len(part)
         if cut == end:
-            return values, complete
+            return (values, complete) if filled == rows else None
         if not (comma := _BETWEEN_ROWS.match(body, cut)):
             return None
         start = comma.end()
@@ -75,9 +73,7 @@ def _parse(text: bytes) -> Floats | None:
         cells = np.frombuffer(rows.as_buffer(of_type="d"))
     except (ValueError, TypeError, RuntimeError):
         return None
-    # `as_buffer` flattens any nesting, so a cell that is a list shows only as an extra bracket.
-    nested = _count_brackets(text) != count + 1
-    return None if nested or not width or len(cells) != count * width else cells.reshape(-1, width)
+    return cells.reshape(count, width) if len(cells) == count * width > 0 else None
 
 
 def _parse_with_gaps(text: bytes) -> Floats | None:
@@ -91,7 +87,7 @@ def _parse_with_gaps(text: bytes) -> Floats | None:
     return np.where(gaps, np.nan, values)
 
 
-def _count_brackets(text: bytes | memoryview) -> int:
+def _count_brackets(text: memoryview) -> int:
     if len(text) < 4096:
         return bytes(text).count(b"[")
     # numpy is slower to start, and then counts several times faster.
