@@ -1,0 +1,115 @@
+"""What a table may arrive wrapped in: gzip, a form, or both."""
+
+import gzip
+import io
+import zlib
+from dataclasses import dataclass
+
+from multipart import MultipartError, MultipartSegment, PushMultipartParser, parse_options_header
+
+from pcaserve.errors import InvalidError, TooLargeError, UnreadableError, UnsupportedError, quoted
+from pcaserve.tables.formats import Body
+from pcaserve.tables.table import Limits
+
+FORM = "multipart/form-data"
+MAX_PARTS = 1000
+MAX_FIELD_BYTES = 1 << 20
+_GZIP = b"\x1f\x8b"
+_STEP = 1 << 20
+_FILE_FIELDS = ("file", "data")
+
+
+@dataclass(frozen=True)
+class Upload:
+    """The table's own bytes. `media_type` is empty where they must speak for themselves."""
+
+    body: Body
+    media_type: str
+    fields: list[tuple[str, str]]
+
+
+def is_wrapped(body: Body, content_type: str, content_encoding: str) -> bool:
+    return bool(content_encoding) or body[:2] == _GZIP or content_type[:19].lower() == FORM
+
+
+def unwrap(body: Body, content_type: str, content_encoding: str, limits: Limits) -> Upload:
+    """`content_type` is the whole header, since a form's boundary is in it."""
+    encoding = content_encoding.strip().lower()
+    if encoding in ("gzip", "x-gzip"):
+        body = _gunzip(body, limits)
+    elif encoding not in ("", "identity"):
+        raise UnsupportedError(
+            "unknown_encoding",
+            f"The content encoding {quoted(encoding)} isn't known. Send gzip, or none.",
+        )
+    media_type = content_type.partition(";")[0].strip().lower()
+    fields: list[tuple[str, str]] = []
+    if media_type == FORM:
+        # Browsers take a file's type from its name, and call a CSV file an Excel workbook.
+        (body, fields), media_type = _open_form(body, content_type), ""
+    if body[:2] == _GZIP:
+        body = _gunzip(body, limits)
+        media_type = "" if "gzip" in media_type else media_type
+    return Upload(body, media_type, fields)
+
+
+def _gunzip(body: Body, limits: Limits) -> bytearray:
+    plain = bytearray()
+    try:
+        with gzip.GzipFile(fileobj=io.BytesIO(body)) as stream:
+            while piece := stream.read(_STEP):
+                if len(plain) + len(piece) > limits.max_bytes:
+                    raise TooLargeError(
+                        "body_too_large",
+                        f"The gzip body expands to over {limits.max_bytes:,} bytes."
+                        " Send less at once, or raise --max-body-mb.",
+                    )
+                plain += piece
+    except (OSError, EOFError, zlib.error):
+        raise UnreadableError(
+            "invalid_gzip",
+            "The body isn't valid gzip, or is cut short. With curl, send files with"
+            " --data-binary, not -d.",
+        ) from None
+    return plain
+
+
+def _open_form(body: Body, content_type: str) -> tuple[Body, list[tuple[str, str]]]:
+    files, fields = [], []
+    for part, content in _parts(body, content_type):
+        if part.filename is not None or part.name in _FILE_FIELDS:
+            files.append(content)
+        elif len(content) > MAX_FIELD_BYTES:
+            raise InvalidError(
+                "invalid_form",
+                f"The field {quoted(part.name)} is too long for an option."
+                " Send the table as a file: curl -F file=@table.csv.",
+            )
+        else:
+            fields.append((part.name or "", content.decode(errors="replace")))
+    if len(files) != 1:
+        raise InvalidError(
+            "invalid_form",
+            f"The form has {len(files)} files. Send exactly one: curl -F file=@table.csv.",
+        )
+    return files[0], fields
+
+
+def _parts(body: Body, content_type: str) -> list[tuple[MultipartSegment, bytearray]]:
+    parts: list[tuple[MultipartSegment, bytearray]] = []
+    try:
+        boundary = parse_options_header(content_type)[1].get("boundary", "")
+        with PushMultipartParser(boundary, max_segment_count=MAX_PARTS) as parser:
+            for at in range(0, len(body), _STEP):
+                for event in parser.parse(bytes(body[at : at + _STEP])):
+                    if isinstance(event, MultipartSegment):
+                        parts.append((event, bytearray()))
+                    elif event:
+                        parts[-1][1].extend(event)
+    except (MultipartError, ValueError):
+        raise UnreadableError(
+            "invalid_multipart",
+            f"The form is cut short, doesn't match its boundary, or has over {MAX_PARTS} parts."
+            " Let the HTTP client set the content type.",
+        ) from None
+    return parts
