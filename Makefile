@@ -1,0 +1,43 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: run test lint bench openapi lock
+
+run: .venv/runtime  ## install and serve; pass flags as ARGS="--port 9000"
+	$(BIN)/pcaserve serve $(ARGS)
+
+test: .venv/dev lint
+	$(BIN)/pytest $(ARGS)
+
+lint: .venv/dev
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: .venv/dev .venv-mlserver/installed  ## needs wrk
+	$(BIN)/python -m benchmarks $(ARGS)
+
+openapi: .venv/runtime
+	$(BIN)/python -c 'from pcaserve.api import openapi, routes; \
+		print(openapi.as_text(routes.OPERATIONS), end="")' > openapi/openapi.json
+
+lock:  ## needs uv
+	uv pip compile -q pyproject.toml --all-extras --universal --python-version 3.11 \
+		--no-header --no-annotate -o constraints.txt
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+.venv/runtime: pyproject.toml constraints.txt | $(BIN)/python
+	$(BIN)/pip install -q -c constraints.txt -e .
+	@touch $@
+
+.venv/dev: pyproject.toml constraints.txt | $(BIN)/python
+	$(BIN)/pip install -q -c constraints.txt -e '.[dev]'
+	@touch $@ .venv/runtime
+
+.venv-mlserver/installed:
+	$(PYTHON) -m venv .venv-mlserver
+	.venv-mlserver/bin/pip install -q 'mlserver==1.7.*' 'mlserver-sklearn==1.7.*'
+	@touch $@
