@@ -1,12 +1,12 @@
 """The formats, and which of them a body is in. A format's module is imported on first use."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from importlib import import_module
 from mmap import mmap
-from typing import Protocol, cast
+from typing import BinaryIO, Protocol, cast
 
 from pcaserve.errors import UnreadableError, UnsupportedError, quoted
 from pcaserve.tables.options import ReadOptions
@@ -18,9 +18,15 @@ Chunks = Iterable[bytes | memoryview]
 
 
 class Codec(Protocol):
-    """What a format's module offers. Only formats in `WRITABLE` have `write`."""
+    """What a format's module offers. Only formats in `WRITABLE` have `write`, and only those in
+    `STREAMABLE` have `read_batches`.
+    """
 
     def read(self, body: Body, options: ReadOptions, limits: Limits) -> Table: ...
+
+    def read_batches(
+        self, file: BinaryIO, options: ReadOptions, limits: Limits
+    ) -> Iterator[Table]: ...
 
     def write(self, frame: Frame) -> Chunks: ...
 
@@ -30,7 +36,7 @@ class Format:
     name: str
     module: str
     media_types: tuple[str, ...]
-    signature: re.Pattern[bytes]
+    matches: Callable[[Body], object]  # whether the first bytes show this format
     quick: bool = False  # a small body is little work: it can't expand, and imports nothing big
 
     @cached_property
@@ -38,17 +44,99 @@ class Format:
         return cast(Codec, import_module(f"pcaserve.tables.{self.module}"))
 
 
-JSON = Format(
-    "json", "json", ("application/json",), re.compile(rb"(\xef\xbb\xbf)?\s*[\[{]"), quick=True
+_JSON = re.compile(rb'(\xef\xbb\xbf)?\s*(\{|\[\s*([\[\]{"\d.+-]|null|true|false|NaN|Inf|$))')
+_NEXT_VALUE = re.compile(rb"\s*[\[{]")
+_MARKUP = re.compile(rb"\s*<[?!a-zA-Z][^,;\t\n]*>|%PDF")
+_CONTROL = re.compile(rb"[\x01-\x08\x0e-\x19]|\x00\x00\x00|\A[^\n]*\x00")
+
+
+def _is_json_lines(body: Body) -> bool:
+    """Within one document, a comma stands between a closing and an opening bracket."""
+    if not (opening := _JSON.match(body)) or (end := body.find(b"\n", opening.start(2))) < 0:
+        return False
+    closes = body[max(end - 64, 0) : end].rstrip().endswith((b"]", b"}"))
+    return closes and _NEXT_VALUE.match(body, end) is not None
+
+
+def _is_text(body: Body) -> bool:
+    head = body[:512]
+    return head[:2] in (b"\xff\xfe", b"\xfe\xff") or not (
+        _CONTROL.search(head) or _MARKUP.match(head)
+    )
+
+
+JSON = Format("json", "json", ("application/json", "text/json"), _JSON.match, quick=True)
+NPY = Format("npy", "npy", ("application/x-npy",), re.compile(rb"\x93NUMPY").match, quick=True)
+JSON_LINES = Format(
+    "jsonl",
+    "jsonl",
+    (
+        "application/x-ndjson",
+        "application/ndjson",
+        "application/jsonl",
+        "application/x-jsonl",
+        "application/jsonlines",
+        "application/x-jsonlines",
+    ),
+    _is_json_lines,
 )
-NPY = Format("npy", "npy", ("application/x-npy",), re.compile(rb"\x93NUMPY"), quick=True)
+ARROW = Format(
+    "arrow",
+    "arrow",
+    (
+        "application/vnd.apache.arrow.stream",
+        "application/vnd.apache.arrow.file",
+        "application/x-arrow",
+        "application/x-feather",
+    ),
+    re.compile(rb"\xff\xff\xff\xff|ARROW1\x00").match,
+)
+PARQUET = Format(
+    "parquet",
+    "parquet",
+    ("application/vnd.apache.parquet", "application/x-parquet", "application/parquet"),
+    re.compile(rb"PAR1[\x00-\x08\x0e-\x1f]").match,  # PAR1 alone could be a column's name
+)
+XLSX = Format(
+    "xlsx",
+    "xlsx",
+    (
+        "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet",
+        "application/vnd.ms-excel.sheet.macroenabled.12",
+    ),
+    re.compile(rb"PK\x03\x04").match,
+)
+CSV = Format(
+    "csv",
+    "csv",
+    (
+        "text/csv",
+        "text/tab-separated-values",
+        "text/tsv",
+        "text/x-csv",
+        "text/comma-separated-values",
+        "application/csv",
+        "application/x-csv",
+    ),
+    _is_text,
+    quick=True,
+)
 
-# In the order in which their signatures are tried.
-FORMATS = (JSON, NPY)
-WRITABLE = {format.name: format for format in (NPY,)}
+FORMATS = (JSON, CSV, JSON_LINES, NPY, ARROW, PARQUET, XLSX)
+WRITABLE = {format.name: format for format in (CSV, NPY, ARROW, PARQUET)}
+STREAMABLE = (CSV, JSON_LINES, ARROW, PARQUET)
 
+_SNIFFED = (JSON_LINES, JSON, NPY, ARROW, PARQUET, XLSX, CSV)  # the loosest signature comes last
 _BY_MEDIA_TYPE = {media_type: format for format in FORMATS for media_type in format.media_types}
-_UNDECLARED = {"", "application/x-www-form-urlencoded", "application/octet-stream"}
+# What clients send when they don't know. Windows calls a CSV file an Excel workbook.
+_UNDECLARED = {
+    "",
+    "application/x-www-form-urlencoded",
+    "application/octet-stream",
+    "binary/octet-stream",
+    "text/plain",
+    "application/vnd.ms-excel",
+}
 
 
 def identify(body: Body, media_type: str) -> Format:
@@ -59,8 +147,8 @@ def identify(body: Body, media_type: str) -> Format:
         return _BY_MEDIA_TYPE[media_type]
     what = f"The content type {quoted(media_type)} isn't known"
     if media_type in _UNDECLARED:
-        for format in FORMATS:
-            if format.signature.match(body):
+        for format in _SNIFFED:
+            if format.matches(body):
                 return format
         what = "The body's first bytes match no known format"
     known = ", ".join(format.media_types[0] for format in FORMATS)

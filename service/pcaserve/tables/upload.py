@@ -5,9 +5,15 @@ import io
 import zlib
 from dataclasses import dataclass
 
-from multipart import MultipartError, MultipartSegment, PushMultipartParser, parse_options_header
+from multipart import (  # type: ignore[import-untyped]
+    MultipartError,
+    MultipartSegment,
+    PushMultipartParser,
+    parse_options_header,
+)
 
-from pcaserve.errors import InvalidError, TooLargeError, UnreadableError, UnsupportedError, quoted
+from pcaserve.errors import InvalidError, UnreadableError, UnsupportedError, quoted
+from pcaserve.tables.batches import check_expansion
 from pcaserve.tables.formats import Body
 from pcaserve.tables.table import Limits
 
@@ -58,12 +64,7 @@ def _gunzip(body: Body, limits: Limits) -> bytearray:
     try:
         with gzip.GzipFile(fileobj=io.BytesIO(body)) as stream:
             while piece := stream.read(_STEP):
-                if len(plain) + len(piece) > limits.max_bytes:
-                    raise TooLargeError(
-                        "body_too_large",
-                        f"The gzip body expands to over {limits.max_bytes:,} bytes."
-                        " Send less at once, or raise --max-body-mb.",
-                    )
+                check_expansion(len(plain) + len(piece), limits)
                 plain += piece
     except (OSError, EOFError, zlib.error):
         raise UnreadableError(

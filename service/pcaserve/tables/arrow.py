@@ -1,0 +1,112 @@
+"""Arrow's stream format, and its file format (Feather 2), which is a stream with a footer."""
+
+import io
+from collections.abc import Iterable, Iterator
+from typing import Any, BinaryIO
+
+import pyarrow as pa
+
+from pcaserve.tables.batches import LABEL_BYTES, check_expansion, check_text, in_step, join
+from pcaserve.tables.columnar import messages, reading, writing
+from pcaserve.tables.formats import Body, Chunks
+from pcaserve.tables.options import ReadOptions
+from pcaserve.tables.table import Frame, Limits, Table
+from pcaserve.tables.text.blocks import read_fully
+
+_FILE_MAGIC = b"ARROW1\0\0"
+_CONTINUATION = b"\xff\xff\xff\xff"
+
+
+def read(body: Body, options: ReadOptions, limits: Limits) -> Table:
+    with reading.refusing("Arrow"):
+        stream = _stream_in(pa.py_buffer(body))
+        # All the headers first, so that a table that is too large is refused before any work.
+        for _ in _checked(pa.ipc.MessageReader.open_stream(stream), limits, whole=True):
+            pass
+        batches = pa.ipc.open_stream(stream)
+        return join(in_step(reading.tables(batches, batches.schema, options, limits, True)), limits)
+
+
+def read_batches(file: BinaryIO, options: ReadOptions, limits: Limits) -> Iterator[Table]:
+    with reading.refusing("Arrow"):
+        found = pa.ipc.MessageReader.open_stream(_Capped(file, limits))
+        batches = pa.ipc.open_stream(_Replay(_checked(found, limits, whole=False)))
+        yield from in_step(reading.tables(batches, batches.schema, options, limits, False))
+
+
+def write(frame: Frame) -> Chunks:
+    return writing.chunks(frame, pa.ipc.new_stream)
+
+
+def _stream_in(body: Any) -> Any:
+    """A file is read as the stream within it: its footer could point at unchecked bytes."""
+    if body[:8].to_pybytes() != _FILE_MAGIC:
+        return body
+    schema = pa.ipc.open_file(body).schema
+    head = body[8:72].to_pybytes()
+    if (padding := head.find(_CONTINUATION)) >= 0 and not head[:padding].strip(b"\0"):
+        return body[8 + padding :]
+    # Polars leaves the schema unframed, so the footer's goes before the first batch.
+    view = bytes(body)
+    return pa.py_buffer(bytes(schema.serialize()) + view[_first_message(view) :])
+
+
+def _first_message(body: bytes) -> int:
+    at = 8
+    for _ in range(1000):
+        at = body.index(_CONTINUATION, at + 1)
+        try:
+            pa.ipc.read_message(pa.py_buffer(body)[at:])
+        except (pa.ArrowException, OSError, EOFError):
+            continue
+        return at
+    raise ValueError
+
+
+def _checked(found: Iterable[Any], limits: Limits, whole: bool) -> Iterator[Any]:
+    """The limits hold for each message or, with `whole`, for all together."""
+    rows = cells = size = width = labels = 0
+    for message in found:
+        if message.type == "schema":
+            kinds = [reading.value_type(kind) for kind in pa.ipc.read_schema(message).types]
+            width = sum(getattr(kind, "list_size", 1) for kind in kinds)
+            labels = sum(not (reading.is_number(k) or reading.is_vector(k)) for k in kinds)
+        declared = messages.size(message)
+        rows, cells, size = (a + b for a, b in zip((rows, cells, size), declared, strict=True))
+        limits.check(rows, width)
+        limits.check(cells // 2, 1)  # a list's own entries count beside its numbers
+        check_expansion(size, limits)
+        check_text(rows * labels * LABEL_BYTES, limits)
+        yield message
+        if not whole and message.type != "dictionary":
+            rows, cells, size = 0, cells - declared.cells, size - declared.bytes
+
+
+class _Capped(io.RawIOBase):
+    """A file that won't be asked for more than the limit, whatever a message claims."""
+
+    def __init__(self, file: BinaryIO, limits: Limits) -> None:
+        self._file, self._limits = file, limits
+
+    def readable(self) -> bool:
+        return True
+
+    def read(self, size: int = -1) -> bytes:
+        check_expansion(size, self._limits)
+        return read_fully(self._file, size)
+
+
+class _Replay(io.RawIOBase):
+    """Messages as a stream again. pyarrow never reads across the end of one."""
+
+    def __init__(self, found: Iterator[Any]) -> None:
+        self._found, self._rest = found, memoryview(b"")
+
+    def readable(self) -> bool:
+        return True
+
+    def read(self, size: int = -1) -> bytes:
+        if size and not self._rest and (message := next(self._found, None)) is not None:
+            self._rest = memoryview(message.serialize())
+        piece, self._rest = self._rest[:size], self._rest[size:]
+        return bytes(piece)

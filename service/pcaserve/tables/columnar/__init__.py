@@ -1,0 +1,1 @@
+"""What Arrow and Parquet share: record batches to Tables, and a Frame to record batches."""

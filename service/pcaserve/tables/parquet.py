@@ -1,0 +1,82 @@
+"""Parquet files."""
+
+from collections.abc import Iterator
+from typing import Any, BinaryIO
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from pcaserve.tables.batches import (
+    BATCH_CELLS,
+    LABEL_BYTES,
+    check_expansion,
+    check_text,
+    in_step,
+    join,
+)
+from pcaserve.tables.columnar import reading, writing
+from pcaserve.tables.formats import Body, Chunks
+from pcaserve.tables.options import ReadOptions
+from pcaserve.tables.table import Frame, Limits, Table
+
+_READ_BYTES = 1 << 20
+
+
+def read(body: Body, options: ReadOptions, limits: Limits) -> Table:
+    return join(_tables(pa.BufferReader(pa.py_buffer(body)), options, limits, True), limits)
+
+
+def read_batches(file: BinaryIO, options: ReadOptions, limits: Limits) -> Iterator[Table]:
+    """The file must be seekable, since its description is at its end."""
+    return _tables(file, options, limits, False)
+
+
+def write(frame: Frame) -> Chunks:
+    # Measurements seldom repeat, so a dictionary would cost time and save nothing.
+    return writing.chunks(frame, lambda *to: pq.ParquetWriter(*to, use_dictionary=False))
+
+
+def _tables(file: Any, options: ReadOptions, limits: Limits, whole: bool) -> Iterator[Table]:
+    with reading.refusing("Parquet"):
+        metadata = pq.read_metadata(file)
+        step, shared = _plan(metadata, limits, whole)
+        source = pq.ParquetFile(
+            file,
+            metadata=metadata,
+            read_dictionary=shared,
+            buffer_size=0 if whole else _READ_BYTES,
+            pre_buffer=False,
+        )
+        batches = source.iter_batches(step, use_threads=False)
+        yield from in_step(reading.tables(batches, source.schema_arrow, options, limits, whole))
+
+
+def _plan(metadata: Any, limits: Limits, whole: bool) -> tuple[int, list[int]]:
+    """Check the declared size. Returns a batch's rows, and the columns to keep as dictionaries.
+
+    Text stays in a dictionary, or a long label that is stored once would be copied for each row.
+    """
+    width = metadata.num_columns
+    limits.check(metadata.num_rows if whole else 1, width)
+    columns = [metadata.schema.column(at) for at in range(width)]
+    shared = {at for at, column in enumerate(columns) if column.physical_type == "BYTE_ARRAY"}
+    if whole:
+        check_text(metadata.num_rows * len(shared) * LABEL_BYTES, limits)
+    cells = size = 0
+    widest, longest = 1, 1 + sum(column.length for column in columns if column.length > 0)
+    for group in map(metadata.row_group, range(metadata.num_row_groups)):
+        chunks = [group.column(at) for at in range(width)]
+        count = sum(chunk.num_values for chunk in chunks)
+        widest = max(widest, count // max(group.num_rows, 1))
+        cells += count
+        size += sum(chunk.total_uncompressed_size for chunk in chunks)
+        for at in list(shared):
+            if any(encoding.startswith("DELTA") for encoding in chunks[at].encodings):
+                shared.remove(at)  # pyarrow can't keep these in a dictionary
+                longest += chunks[at].total_uncompressed_size
+    limits.check(1, widest)
+    if whole:
+        limits.check(-(-cells // widest), widest)
+        check_expansion(size, limits)
+    step = min(max(BATCH_CELLS // widest, reading.MIN_BATCH_ROWS), limits.max_bytes // longest)
+    return max(step, 1), sorted(shared)

@@ -1,0 +1,111 @@
+"""What separates the cells, and lines split into cells."""
+
+import csv
+import re
+from collections.abc import Sequence
+from statistics import mode
+from typing import NamedTuple, TypeVar
+
+from pcaserve.errors import InvalidError
+from pcaserve.tables.text.notation import looks_numeric
+
+T = TypeVar("T")
+SAMPLE_ROWS = 200
+_CANDIDATES = "\t;|, "  # a tie goes to the earlier, since the later turn up within cells
+_QUOTED = re.compile(r'"[^"]*"')
+_DECLARED = re.compile(r'"?sep=([\t;|,])"?[\t;|,]*')
+
+
+class Rows(NamedTuple):
+    """Rows of cells, none of them blank, and the line on which each starts."""
+
+    cells: list[list[str]]
+    lines: Sequence[int]
+
+    def after(self, count: int) -> "Rows":
+        return Rows(self.cells[count:], self.lines[count:])
+
+
+def probes(rows: Sequence[T], count: int) -> Sequence[T]:
+    """A few rows that stand for the data: from the later half, so below any titles."""
+    later = rows[len(rows) // 2 :]
+    return later[:: -(-len(later) // count) or 1]
+
+
+def declared(line: str) -> str | None:
+    """The delimiter in Excel's `sep=;` line."""
+    match = _DECLARED.fullmatch(line)
+    return match[1] if match else None
+
+
+def detect(lines: list[str]) -> str:
+    sample = list(filter(str.strip, lines[:SAMPLE_ROWS]))
+    body = [_unquoted(line) for line in probes(sample, 7)]
+    joined = "".join(body)
+    found = [c for c in _CANDIDATES if c in joined and 2 * sum(c in x for x in body) >= len(body)]
+    if not found:
+        return ","
+    if len(found) == 1 and found != [" "]:
+        return found[0]
+    top = [_unquoted(line) for line in sample[:3]]
+    scores = {candidate: _score(candidate, top, body) for candidate in found}
+    best = max(found, key=scores.__getitem__)
+    return "," if best == " " and not scores[best][0] else best
+
+
+def split(lines: list[str], first_line: int, delimiter: str) -> Rows:
+    """The cells of lines that have lost their line ends."""
+    has_quotes = '"' in "".join(lines)
+    if delimiter == " ":
+        lines = [line.replace("\t", " ").strip() for line in lines]
+    starts: Sequence[int] = range(first_line, first_line + len(lines))
+    if has_quotes:
+        cells, starts = _split_quoted(lines, first_line, delimiter)
+    elif delimiter == " ":
+        cells = [list(filter(None, line.split(" "))) for line in lines]
+    else:
+        cells = [line.split(delimiter) for line in lines]
+    if all(map(str.strip, map("".join, cells))):
+        return Rows(cells, starts)
+    kept = [at for at, row in enumerate(cells) if "".join(row).strip()]
+    return Rows([cells[at] for at in kept], [starts[at] for at in kept])
+
+
+def _split_quoted(
+    lines: list[str], first_line: int, delimiter: str
+) -> tuple[list[list[str]], list[int]]:
+    if delimiter != " " and '" ' in "".join(lines):
+        padding = re.compile(rf'" +(?={re.escape(delimiter)}|$)')
+        lines = [padding.sub('"', line) for line in lines]
+    ended = [line + "\n" for line in lines]
+    # Strict, or a quote that is never closed would swallow the rows below it.
+    reader = csv.reader(ended, delimiter=delimiter, skipinitialspace=True, strict=True)
+    cells, starts, line = [], [], first_line
+    try:
+        for row in reader:
+            cells.append(row)
+            starts.append(line)
+            line = first_line + reader.line_num
+    except csv.Error:
+        raise InvalidError(
+            "unclosed_quote",
+            f"Line {line} has a quoted cell that doesn't close at a separator, or is over"
+            f' {csv.field_size_limit():,} characters long. Write a quote within quotes as "".',
+            line=line,
+        ) from None
+    return cells, starts
+
+
+def _unquoted(line: str) -> str:
+    if '"' not in line:
+        return line.strip(" ")
+    return _QUOTED.sub(lambda cell: "0" if looks_numeric(cell[0][1:-1]) else "x", line).strip(" ")
+
+
+def _score(delimiter: str, top: list[str], body: list[str]) -> tuple[bool, int, int, int]:
+    """The right delimiter gives rows of one width, with many numbers and little else."""
+    rows = [line.split(None if delimiter == " " else delimiter) for line in (*top, *body)]
+    widths = list(map(len, rows))
+    cells = [cell for row in rows[len(top) :] for cell in row[:100]]
+    numbers = sum(1 for cell in cells if looks_numeric(cell))
+    return numbers > 0, widths.count(mode(widths[len(top) :])), numbers, numbers - len(cells)

@@ -1,0 +1,165 @@
+"""A workbook's size, measured before calamine opens it.
+
+calamine fills the whole rectangle that a sheet's cells span, copies a shared string for each use,
+and ends the process if memory runs out. So it gets a new archive, of measured parts only.
+"""
+
+import io
+import re
+import zipfile
+import zlib
+from abc import ABC, abstractmethod
+from functools import lru_cache
+from itertools import pairwise
+from xml.parsers import expat
+
+from pcaserve.errors import TooLargeError, UnreadableError, UnsupportedError
+from pcaserve.tables.batches import check_expansion, check_text
+from pcaserve.tables.formats import Body
+from pcaserve.tables.table import Limits
+
+CELL_BYTES = 32  # in calamine
+MAX_PARTS = 10_000
+_NEEDED = re.compile(
+    r"(?i)(xl[/\\].*\.(xml|rels)|_rels[/\\]\.rels|\[Content_Types\]\.xml)"
+).fullmatch
+_SHARED = re.compile(rb"[<:]sst\b").search
+_STEP = 1 << 20
+_DAMAGE = (
+    zipfile.BadZipFile,
+    zlib.error,
+    expat.ExpatError,
+    EOFError,
+    OSError,
+    ValueError,
+    LookupError,
+    RuntimeError,
+    OverflowError,
+)
+
+
+def checked(body: Body, limits: Limits) -> tuple[io.BytesIO, TooLargeError | None]:
+    """The archive without any sheet that is too large, and the error for the first such sheet."""
+    result, too_large = io.BytesIO(), None
+    try:
+        parts = _parts(body, limits)
+        strings = _Strings()
+        for name, xml in parts.items():
+            if "sharedstrings" in name.lower() or _SHARED(xml, 0, 4096):
+                strings.scan(xml)
+        with zipfile.ZipFile(result, "w") as archive:
+            while parts:
+                name, xml = parts.popitem()
+                try:
+                    if b"sheetData" in xml:
+                        _Sheet(strings.lengths, limits).scan(xml)
+                    archive.writestr(name, xml)
+                except TooLargeError as error:
+                    too_large = error
+    except _DAMAGE:
+        raise unreadable() from None
+    result.seek(0)
+    return result, too_large
+
+
+def unreadable() -> UnreadableError:
+    return UnreadableError(
+        "invalid_xlsx",
+        "The body isn't a valid xlsx workbook, is cut short or has a password. Save it again as"
+        " xlsx or CSV; with curl, send files with --data-binary, not -d.",
+    )
+
+
+def _parts(body: Body, limits: Limits) -> dict[str, bytes]:
+    with zipfile.ZipFile(io.BytesIO(body)) as archive:
+        entries = [entry for entry in archive.infolist() if _NEEDED(entry.filename)]
+        if not any(entry.filename.lower().endswith("workbook.xml") for entry in entries):
+            raise UnsupportedError(
+                "unknown_format",
+                "The body is a zip archive, but no xlsx workbook. Send the table itself, or save"
+                " it as xlsx or CSV.",
+            )
+        methods = {entry.compress_type for entry in entries}
+        if len(entries) > MAX_PARTS or methods - {zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED}:
+            raise unreadable()
+        check_expansion(sum(entry.file_size for entry in entries), limits)
+        parts = {}
+        for entry in entries:
+            with archive.open(entry) as part:  # with a size, zlib stops there even if it is a lie
+                parts[entry.filename] = part.read(entry.file_size)
+        return parts
+
+
+class _Scanner(ABC):
+    def scan(self, xml: bytes) -> None:
+        self.parser = parser = expat.ParserCreate()
+        parser.buffer_text = True
+        parser.StartElementHandler = self.start
+        parser.StartDoctypeDeclHandler = self._refuse  # entities expand, and no workbook has any
+        for at in range(0, len(xml), _STEP):
+            parser.Parse(xml[at : at + _STEP], at + _STEP >= len(xml))
+
+    @abstractmethod
+    def start(self, tag: str, attributes: dict[str, str]) -> None: ...
+
+    def _refuse(self, *_: object) -> None:
+        raise unreadable()
+
+
+class _Strings(_Scanner):
+    """The size of each shared string, with its markup."""
+
+    def __init__(self) -> None:
+        self.lengths: list[int] = []
+
+    def scan(self, xml: bytes) -> None:
+        self._starts: list[int] = []
+        self._size = len(xml)
+        super().scan(xml)
+        self.lengths += [end - start for start, end in pairwise([*self._starts, len(xml)])]
+
+    def start(self, tag: str, attributes: dict[str, str]) -> None:
+        if tag.rpartition(":")[2] == "si":
+            self._starts.append(self.parser.CurrentByteIndex)
+        elif int(attributes.get("uniqueCount", 0)) > self._size:  # calamine reserves that many
+            raise unreadable()
+
+
+class _Sheet(_Scanner):
+    """Follows the rectangle of cells that have values, and the text that they share."""
+
+    def __init__(self, lengths: list[int], limits: Limits) -> None:
+        self._lengths, self._limits = lengths, limits
+        self._line = self._row = self._column = self._rows = self._columns = self._text = 0
+
+    def start(self, tag: str, attributes: dict[str, str]) -> None:
+        tag = tag.rpartition(":")[2]
+        if tag == "c":
+            self._row, self._column = self._line, self._column + 1
+            if place := attributes.get("r"):
+                letters = place.rstrip("0123456789")
+                self._row, self._column = int(place[len(letters) :]), _column_number(letters)
+            self.parser.CharacterDataHandler = self._use if attributes.get("t") == "s" else None
+        elif tag == "row":
+            self._line, self._column = int(attributes.get("r", self._line + 1)), 0
+        elif tag in ("v", "is") and (self._row > self._rows or self._column > self._columns):
+            self._rows, self._columns = max(self._rows, self._row), max(self._columns, self._column)
+            if self._rows * self._columns * CELL_BYTES > self._limits.max_bytes:
+                raise TooLargeError(
+                    "too_many_cells",
+                    f"A sheet spans {self._rows:,} × {self._columns:,} cells; the limit is"
+                    f" {self._limits.max_bytes // CELL_BYTES:,}. Delete any stray cell far from"
+                    " the table, send CSV, or raise --max-body-mb.",
+                )
+
+    def _use(self, text: str) -> None:
+        if text.strip().isdigit():
+            self._text += self._lengths[int(text)]
+            check_text(self._text, self._limits)
+
+
+@lru_cache(maxsize=1 << 14)
+def _column_number(letters: str) -> int:
+    if not (letters.isascii() and letters.isalpha() and len(letters) <= 3):
+        raise unreadable()
+    return sum((ord(letter) - 64) * 26**at for at, letter in enumerate(reversed(letters.upper())))
