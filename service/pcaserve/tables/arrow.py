@@ -46,9 +46,10 @@ def _stream_in(body: Any) -> Any:
     head = body[8:72].to_pybytes()
     if (padding := head.find(_CONTINUATION)) >= 0 and not head[:padding].strip(b"\0"):
         return body[8 + padding :]
-    # Polars leaves the schema unframed, so the footer's goes before the first batch.
-    view = bytes(body)
-    return pa.py_buffer(bytes(schema.serialize()) + view[_first_message(view) :])
+    # Polars leaves the schema unframed, and puts dictionaries after the batches that use them.
+    found = pa.ipc.MessageReader.open_stream(body[_first_message(bytes(body)) :])
+    ordered = [schema, *sorted(found, key=lambda message: message.type != "dictionary")]
+    return pa.py_buffer(b"".join(part.serialize() for part in ordered))
 
 
 def _first_message(body: bytes) -> int:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from importlib import import_module
 from mmap import mmap
@@ -37,7 +37,8 @@ class Format:
     module: str
     media_types: tuple[str, ...]
     matches: Callable[[Body], object]  # whether the first bytes show this format
-    quick: bool = False  # a small body is little work: it can't expand, and imports nothing big
+    # A small body is little work: it can't expand, and imports nothing big.
+    quick: bool = field(default=False, compare=False)
 
     @cached_property
     def codec(self) -> Codec:
@@ -52,7 +53,10 @@ _CONTROL = re.compile(rb"[\x01-\x08\x0e-\x19]|\x00\x00\x00|\A[^\n]*\x00")
 
 def _is_json_lines(body: Body) -> bool:
     """Within one document, a comma stands between a closing and an opening bracket."""
-    if not (opening := _JSON.match(body)) or (end := body.find(b"\n", opening.start(2))) < 0:
+    if not (opening := _JSON.match(body)):
+        return False
+    start = opening.start(2)
+    if (end := body.find(b"\n", start)) < 0 and (end := body.find(b"\r", start)) < 0:
         return False
     closes = body[max(end - 64, 0) : end].rstrip().endswith((b"]", b"}"))
     return closes and _NEXT_VALUE.match(body, end) is not None
@@ -126,6 +130,10 @@ FORMATS = (JSON, CSV, JSON_LINES, NPY, ARROW, PARQUET, XLSX)
 WRITABLE = {format.name: format for format in (CSV, NPY, ARROW, PARQUET)}
 STREAMABLE = (CSV, JSON_LINES, ARROW, PARQUET)
 
+# Text can hold a column in every two bytes, and each is judged in Python.
+QUICK_TEXT_BYTES = 12 << 10
+_LONG_CSV = replace(CSV, quick=False)
+
 _SNIFFED = (JSON_LINES, JSON, NPY, ARROW, PARQUET, XLSX, CSV)  # the loosest signature comes last
 _BY_MEDIA_TYPE = {media_type: format for format in FORMATS for media_type in format.media_types}
 # What clients send when they don't know. Windows calls a CSV file an Excel workbook.
@@ -141,6 +149,11 @@ _UNDECLARED = {
 
 def identify(body: Body, media_type: str) -> Format:
     """The format that `media_type` names or, where it says nothing, that the first bytes show."""
+    format = _identify(body, media_type)
+    return _LONG_CSV if format is CSV and len(body) > QUICK_TEXT_BYTES else format
+
+
+def _identify(body: Body, media_type: str) -> Format:
     if not body:
         raise UnreadableError("empty_body", "The body is empty. Post a table, such as [[1, 2]].")
     if media_type in _BY_MEDIA_TYPE:

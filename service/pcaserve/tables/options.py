@@ -61,7 +61,7 @@ class ReadOptions(Options):
     sheet: _Text | None = Field(
         None,
         description="A workbook's sheet: its name, or its position from 0. By default, the first"
-        " visible one that has cells.",
+        " visible one that has rows of numbers.",
     )
 
 

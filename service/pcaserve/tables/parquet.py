@@ -14,7 +14,7 @@ from pcaserve.tables.batches import (
     in_step,
     join,
 )
-from pcaserve.tables.columnar import reading, writing
+from pcaserve.tables.columnar import footer, reading, writing
 from pcaserve.tables.formats import Body, Chunks
 from pcaserve.tables.options import ReadOptions
 from pcaserve.tables.table import Frame, Limits, Table
@@ -38,8 +38,9 @@ def write(frame: Frame) -> Chunks:
 
 def _tables(file: Any, options: ReadOptions, limits: Limits, whole: bool) -> Iterator[Table]:
     with reading.refusing("Parquet"):
+        groups = footer.row_groups(file)
         metadata = pq.read_metadata(file)
-        step, shared = _plan(metadata, limits, whole)
+        step, shared = _plan(metadata, groups, limits, whole)
         source = pq.ParquetFile(
             file,
             metadata=metadata,
@@ -51,7 +52,9 @@ def _tables(file: Any, options: ReadOptions, limits: Limits, whole: bool) -> Ite
         yield from in_step(reading.tables(batches, source.schema_arrow, options, limits, whole))
 
 
-def _plan(metadata: Any, limits: Limits, whole: bool) -> tuple[int, list[int]]:
+def _plan(
+    metadata: Any, groups: list[tuple[int, list[footer.Chunk]]], limits: Limits, whole: bool
+) -> tuple[int, list[int]]:
     """Check the declared size. Returns a batch's rows, and the columns to keep as dictionaries.
 
     Text stays in a dictionary, or a long label that is stored once would be copied for each row.
@@ -64,16 +67,15 @@ def _plan(metadata: Any, limits: Limits, whole: bool) -> tuple[int, list[int]]:
         check_text(metadata.num_rows * len(shared) * LABEL_BYTES, limits)
     cells = size = 0
     widest, longest = 1, 1 + sum(column.length for column in columns if column.length > 0)
-    for group in map(metadata.row_group, range(metadata.num_row_groups)):
-        chunks = [group.column(at) for at in range(width)]
-        count = sum(chunk.num_values for chunk in chunks)
-        widest = max(widest, count // max(group.num_rows, 1))
+    for rows, chunks in groups:
+        count = sum(chunk.values for chunk in chunks)
+        widest = max(widest, count // max(rows, 1))
         cells += count
-        size += sum(chunk.total_uncompressed_size for chunk in chunks)
+        size += sum(chunk.bytes for chunk in chunks)
         for at in list(shared):
-            if any(encoding.startswith("DELTA") for encoding in chunks[at].encodings):
+            if chunks[at].is_delta:
                 shared.remove(at)  # pyarrow can't keep these in a dictionary
-                longest += chunks[at].total_uncompressed_size
+                longest += chunks[at].bytes
     limits.check(1, widest)
     if whole:
         limits.check(-(-cells // widest), widest)

@@ -56,12 +56,19 @@ def _choose(book: CalamineWorkbook, wanted: str | None) -> CalamineSheet:
             hint = suggestion(wanted, names) or f" The workbook has: {known}."
             raise InvalidError("unknown_sheet", f"There is no sheet {quoted(wanted)}.{hint}")
         return book.get_sheet_by_name(name, load_merged_cells=False)
+    best, most = None, -1
     for entry in book.sheets_metadata:
         if entry.typ == SheetTypeEnum.WorkSheet and entry.visible == SheetVisibleEnum.Visible:
             sheet = book.get_sheet_by_name(entry.name, load_merged_cells=False)
-            if sheet.start is not None:
+            top = next(_blocks(sheet, 0), [])
+            count = sum(1 for _, row in top if {float, int} & set(map(type, row)))
+            if count > 1:  # a cover sheet may have a number, but seldom rows of them
                 return sheet
-    raise layout.no_rows()
+            if top and count > most:
+                best, most = sheet, count
+    if best is None:
+        raise layout.no_rows()
+    return best
 
 
 def _tables(

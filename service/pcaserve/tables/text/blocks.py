@@ -111,7 +111,11 @@ def read_fully(file: Source, size: int) -> bytes:
 
 
 def count_lines(block: bytes) -> int:
-    return int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n")))
+    # Several times faster than `bytes.count`, in slices that stay in the cache.
+    codes, step = np.frombuffer(block, np.uint8), 1 << 17
+    return sum(
+        int(np.count_nonzero(codes[at : at + step] == 10)) for at in range(0, len(codes), step)
+    )
 
 
 def _character_end(following: bytes) -> bytes:
@@ -123,11 +127,11 @@ def _character_end(following: bytes) -> bytes:
 def _detect(sample: bytes) -> str:
     from charset_normalizer import from_bytes
 
-    # Tables look like noise by the standards of prose, hence the threshold.
-    match = from_bytes(sample, cp_isolation=_DETECTED, threshold=100, preemptive_behaviour=False)
-    if not match:
+    # Tables look like noise by the standards of prose, so the library's ranking is no guide.
+    found = from_bytes(sample, cp_isolation=_DETECTED, threshold=100, preemptive_behaviour=False)
+    if not found:
         raise _undecodable(None, None)
-    return codecs.lookup(match[0].encoding).name
+    return codecs.lookup(min((match.encoding for match in found), key=_DETECTED.index)).name
 
 
 def _checked(encoding: str) -> str:

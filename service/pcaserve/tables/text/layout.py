@@ -76,14 +76,17 @@ class _Sample:
 
     def header(self, only_first: bool) -> int | None:
         """The row with the most names, among those above the first full row of numbers."""
-        candidates = []
+        candidates, named = [], False
         for at, row in enumerate(self.rows[:1] if only_first else self.rows):
             numbers, words = self._contents(row)
             if len(words) > numbers and not (numbers and all(map(_DAMAGED, words))):
                 candidates.append(at)
                 if not self.measured:
                     break
-            elif numbers and not self._is_preamble(at):
+                named = named or (
+                    len(row) == self.width > 2 and all(row[1:]) and not self._stands_apart(at)
+                )
+            elif numbers and (named or not self._is_preamble(at)):
                 break
         candidates = [at for at in candidates if only_first or not self._is_title(at)]
         if len(candidates) < 2:
@@ -143,6 +146,8 @@ class _Sample:
         seen: list[list[str]] = []
         for row in self.rows[start : start + MAX_UNIT_ROWS + 1] if self.measured else ():
             numbers, words = self._contents(row)
+            if len(self.measured) < self.width and {cell.strip() for cell in row} - {""} == {"-"}:
+                words = ["-"]  # no column has a unit; a row of data would have a label
             if numbers or not words or any(map(_DAMAGED, words)) or self._is_labelled(row):
                 break
             if words in seen or len(seen) == MAX_UNIT_ROWS:

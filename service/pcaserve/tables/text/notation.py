@@ -93,5 +93,9 @@ def detect(cells: Iterable[str], options: ReadOptions, delimiter: str | None = N
     if point or comma:
         return Notation("." if point else ",", True, gaps)
     # Semicolons come from places where 1.234 is over a thousand.
-    doubtful = delimiter == ";" and any(map(could_be_thousands, text.split()))
-    return Notation("," if doubtful else ".", False, gaps)
+    marks = (
+        {cell[-4] for cell in text.split() if could_be_thousands(cell)}
+        if delimiter == ";"
+        else None
+    )
+    return Notation("," if marks == {"."} else ".", False, gaps)

@@ -1,0 +1,45 @@
+import datetime
+
+import pytest
+from numpy.testing import assert_array_equal
+
+from tests.tables.samples import numbers, read, refusal, workbook
+
+
+def test_a_sheet_is_laid_out_as_a_text_table_is():
+    rows = [
+        [],
+        [None, "Lab run 7"],
+        [],
+        [None, "day", "a", None, "b"],
+        [None, None, "mm", None, "kg"],
+        [None, datetime.date(2024, 1, 31), 1.234, None, "2,5"],
+        [],
+        [None, datetime.datetime(2024, 2, 1, 8), 3, None, 4.25],
+        [None, "Total", 4.234, None, 6.75],
+    ]
+    table = read(workbook(rows))
+    assert table.names == ["day", "a", "b"]
+    assert_array_equal(numbers(table), [[1.234, 2.5], [3, 4.25]])
+    assert table.labels[0].cells == ["2024-01-31", "2024-02-01T08:00:00"]
+    assert (table.lines.tolist(), table.reading["skipped_lines"]) == ([6, 8], [2, 5, 9])
+
+
+@pytest.mark.parametrize(("sheet", "value"), [(None, 1), ("Second", 2), (2, 2)])
+def test_choosing_a_sheet(sheet, value):
+    table = read(workbook([], First=[[1]], Second=[[2]]), sheet=sheet)
+    assert table.values.tolist() == [[value]]
+    assert len(table.reading["other_sheets"]) == 2
+
+
+def test_a_cover_sheet_is_passed_over():
+    table = read(workbook([["Exported"], ["Version", 2]], Results=[["a"], [1], [2]]))
+    assert (table.reading["sheet"], table.values.tolist()) == ("Results", [[1], [2]])
+
+
+def test_refusals():
+    body = workbook([["a"], [1], ["#DIV/0!"], [2]])
+    assert (refusal(body).code, refusal(body).line) == ("not_a_number", 3)
+    assert "'Data'" in refusal(body, sheet="data").detail
+    assert refusal(body[:-30]).code == "invalid_xlsx"
+    assert refusal(workbook([])).code == "empty_table"
