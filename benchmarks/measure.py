@@ -37,7 +37,7 @@ class Row:
     def show(self, name):
         cost = self.costs[name]
         figure = {"ms": cost * 1e3, "/s": 1 / cost, "MB": cost / 1e6}[self.unit]
-        text = f"{figure:,.{0 if figure >= 20 else 1}f}{self.unit if self.unit == '/s' else ' ' + self.unit}"
+        text = f"{figure:,.{0 if figure >= 20 else 1}f} {self.unit}".replace(" /", "/")
         return text + (f" (p99 {self.p99[name] * 1e3:.1f} ms)" if name in self.p99 else "")
 
 

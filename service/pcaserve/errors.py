@@ -28,6 +28,14 @@ class PcaserveError(Exception):
         self.line = line
         self.feature = feature
 
+    def __reduce__(self) -> tuple[object, ...]:
+        """For the way back from a cluster's worker."""
+        return type(self), (self.code, self.detail), vars(self)
+
+    def described(self) -> dict[str, object]:
+        names = ("code", "detail", "row", "column", "column_name", "line")
+        return {name: value for name in names if (value := getattr(self, name)) is not None}
+
 
 class UnreadableError(PcaserveError):
     """The bytes aren't valid in their format."""
@@ -47,6 +55,26 @@ class TooLargeError(PcaserveError):
 
 class NotFoundError(PcaserveError):
     """There is no such thing."""
+
+
+class UnauthorizedError(PcaserveError):
+    """The caller has no valid key."""
+
+
+class ForbiddenError(PcaserveError):
+    """The request isn't allowed, whoever sends it."""
+
+
+class ConflictError(PcaserveError):
+    """The request is at odds with what is stored."""
+
+
+class StalledError(PcaserveError):
+    """An upload stopped coming."""
+
+
+class BusyError(PcaserveError):
+    """There is too much other work for now."""
 
 
 class DamagedError(PcaserveError):

@@ -1,26 +1,87 @@
 """The server's settings. Each is a flag, and PCASERVE_<NAME> in the environment."""
 
+import ipaddress
+import re
+from contextlib import suppress
+from functools import cached_property
+
 from platformdirs import user_data_dir
-from pydantic import Field
+from pydantic import Field, SecretStr, field_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from pcaserve.engine.blocks import usable_cpus
 
 ENV_PREFIX = "PCASERVE_"
 MB = 1 << 20
+_TENANT_AND_KEY = re.compile(r"([a-z0-9][a-z0-9_-]{0,39}):([!-~]+)")
 
 
 class Settings(BaseSettings):
-    model_config = SettingsConfigDict(env_prefix=ENV_PREFIX, env_ignore_empty=True, frozen=True)
+    model_config = SettingsConfigDict(
+        env_prefix=ENV_PREFIX, env_ignore_empty=True, frozen=True, hide_input_in_errors=True
+    )
 
     host: str = Field("127.0.0.1", description="the address to listen on")
-    port: int = Field(8000, ge=0, le=65535, description="the port to listen on")
+    port: int = Field(8000, ge=1, le=65535, description="the port to listen on")
     workers: int = Field(
         default_factory=usable_cpus, ge=1, description="processes; by default, one for each CPU"
     )
     store: str = Field(
         default_factory=lambda: user_data_dir("pcaserve"),
-        description="the directory for models; by default, in the user's data folder",
+        description="a directory, by default in the user's data folder, or a redis:// URL",
+        repr=False,
     )
-    max_body_mb: float = Field(512, gt=0, description="the largest request body, in MiB")
+    quota_mb: float | None = Field(None, gt=0, description="each tenant's stored models, in MiB")
     cache_mb: float = Field(256, ge=0, description="each worker's cache of models, in MiB")
+
+    api_keys: SecretStr | None = Field(None, description="tenant:key,tenant:key,…")
+    no_auth: bool = Field(False, description="listen beyond loopback without keys")
+    allowed_hosts: str = Field(
+        "", description="without keys, the Host names to answer to besides loopback's; or *"
+    )
+
+    max_body_mb: float = Field(512, gt=0, description="the largest request body, in MiB")
+    max_stream_mb: float = Field(1 << 20, gt=0, description="the same with stream=true")
+    max_work: float = Field(2e13, gt=0, description="the most multiply-adds for one request")
+    memory_mb: float | None = Field(
+        None, gt=0, description="for all workers; by default, the container's or the machine's"
+    )
+    stall_seconds: float = Field(30, gt=0, description="how long a transfer may stand still")
+    access_log: bool = Field(True, description="a line of JSON on stdout for each request")
+
+    data_root: str | None = Field(None, description="the folder or s3:// prefix that jobs read")
+    dask: str | None = Field(None, description="a Dask scheduler for jobs, such as tcp://host:8786")
+
+    @field_validator("api_keys")
+    @classmethod
+    def _check_keys(cls, keys: SecretStr | None) -> SecretStr | None:
+        _tenants_by_key(keys)
+        return keys
+
+    @cached_property
+    def tenants_by_key(self) -> dict[str, str]:
+        return _tenants_by_key(self.api_keys)
+
+    @property
+    def is_exposed(self) -> bool:
+        """Whether other machines could call without a key, and nobody has said that they may."""
+        return not (is_loopback(self.host) or self.api_keys or self.no_auth)
+
+
+def is_loopback(host: str) -> bool:
+    with suppress(ValueError):
+        return ipaddress.ip_address(host).is_loopback
+    return host == "localhost"
+
+
+def _tenants_by_key(keys: SecretStr | None) -> dict[str, str]:
+    tenants: dict[str, str] = {}
+    for number, entry in enumerate([] if keys is None else keys.get_secret_value().split(","), 1):
+        if not (match := _TENANT_AND_KEY.fullmatch(entry.strip())):
+            raise ValueError(
+                f"entry {number} isn't tenant:key, with a tenant of a-z, 0-9, - and _,"
+                " and a key of ASCII without spaces"
+            )
+        if tenants.setdefault(match[2], match[1]) != match[1]:
+            raise ValueError(f"entry {number} has the key of another tenant")
+    return tenants

@@ -1,11 +1,10 @@
+import json
 import re
 import subprocess
 import sys
 from pathlib import Path
 
-import pytest
-
-from pcaserve.api import openapi
+from pcaserve.api import openapi, schemas
 from pcaserve.api.routes import OPERATIONS
 from tests.support.api import Api
 from tests.support.server import pcaserve
@@ -28,17 +27,25 @@ def test_the_docs_load_nothing_from_elsewhere(server):
     assert server.client.get("/openapi.json").json() == openapi.document(OPERATIONS)
 
 
-@pytest.mark.parametrize(
-    "operation", [each for each in OPERATIONS if each.example], ids=lambda each: each.path
-)
-def test_each_example_works(api, operation):
-    model = api.fit(next(each.example for each in OPERATIONS if each.example))
-    assert api.request("POST", operation.path.format(id=model["id"]), operation.example).is_success
+def test_each_example_works(tmp_path, wine):
+    (tmp_path / "wine.json").write_text(json.dumps(wine))
+    with pcaserve(tmp_path / "store", "--data-root", tmp_path) as server:
+        api = Api(server.client)
+        for alias in ("monday", "tuesday"):
+            model = api.fit(schemas.EXAMPLE, n_components=2, updatable=True)
+            api.request("PUT", f"/v1/aliases/{alias}", {"model": model["id"]})
+        classes = [[*row, "ab"[at % 2]] for at, row in enumerate(schemas.EXAMPLE["data"])]
+        lda = api.fit(classes, method="lda", label=3)
+        for operation in filter(lambda each: each.example, OPERATIONS):
+            name = (lda if operation.path.endswith("predict") else model)["id"]
+            path = operation.path.format(id=name, name="new", kind="scores", format="svg")
+            reply = api.request(operation.method, path, operation.example)
+            assert reply.is_success, reply.text
 
 
 def test_schemathesis(tmp_path):
     with pcaserve(tmp_path / "store") as server:
-        Api(server.client).fit(next(each.example for each in OPERATIONS if each.example))
+        Api(server.client).fit(schemas.EXAMPLE)
         command = [Path(sys.executable).with_name("schemathesis"), "--config-file"]
         command += [ROOT / "tests/api/schemathesis.toml", "run", f"{server.url}/openapi.json"]
         result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)

@@ -20,7 +20,7 @@ class Api:
     def __init__(self, client, headers=None):
         self.client, self.headers = client, headers or {}
 
-    def request(self, method, path, body=None, headers=None, **query):
+    def request(self, method, path, body=None, /, headers=None, **query):
         """An array goes as npy, text and bytes as they are, and anything else as JSON."""
         if isinstance(body, np.ndarray):
             body = npy(body)

@@ -20,8 +20,8 @@ def outcome(body, *, dense, slice_bytes=json_dense.SLICE_BYTES):
         patch.setattr(json_dense, "SLICE_BYTES", slice_bytes)
         try:
             table = reader.read(body, ReadOptions(), Limits())
-        except PcaserveError as error:
-            return error.code, error.row, error.column
+        except PcaserveError:  # of several faults, slices may come to another one first
+            return "refused"
     cells = (table.values + 0.0).astype(str).tolist()
     return cells, table.names, table.index, table.options, sorted(table.labels)
 
@@ -61,6 +61,8 @@ PIECES = [
 ]
 PIECES += ['"data":', "1e999", "NaN", "18446744073709551617", repr(json_dense.GAP)]
 DOCUMENTS = ["[[1,2],[3,null],[5,6]]", '{"data":[[1,2],[3,4]],"index":[7,8]}', "[1,2,3]"]
+DOCUMENTS += ['[{"a":1,"b":"},"},{"a":2,"b":"x"},{"a":3,"c":4}]']
+DOCUMENTS += ['{"data":[[1,"],"],[2,"x"],[3,"y"]],"columns":["a","b"]}']
 
 
 @needs_simdjson
@@ -74,9 +76,8 @@ def test_the_quick_path_accepts_only_what_the_general_one_does(document, slice_b
             at = random.integers(len(text) + 1)
             text = text[:at] + random.choice([*PIECES, ""]) + text[at + random.integers(3) :]
         body = text.encode()
-        assert outcome(body, dense=True, slice_bytes=slice_bytes) == outcome(body, dense=False), (
-            text
-        )
+        wanted = outcome(body, dense=False)
+        assert outcome(body, dense=True, slice_bytes=slice_bytes) == wanted, text
 
 
 @given(st.lists(st.floats(allow_nan=False, allow_infinity=False), min_size=1))

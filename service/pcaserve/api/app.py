@@ -1,5 +1,8 @@
 """The ASGI application."""
 
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
 from functools import cache, partial
 
 from fastapi import FastAPI, Request, Response
@@ -10,15 +13,20 @@ from pcaserve.api import openapi, problems
 from pcaserve.api.gateway import Gateway
 from pcaserve.api.routes import OPERATIONS
 from pcaserve.api.services import Services
+from pcaserve.errors import PcaserveError
 from pcaserve.settings import Settings
+from pcaserve.store import expiry
+
+SWEEP_SECONDS = 10
 
 
 def create_app(settings: Settings | None = None) -> FastAPI:
     """The service, with `settings` or else those in the environment."""
-    services = Services.open(settings or Settings())
+    services = Services(settings or Settings())
     app: FastAPI = FastAPIOffline(
         title="pcaserve",
         redoc_url=None,
+        lifespan=partial(_running, services),
         # Left on, it searches the environment for an exporter on every request.
         telemetry={"tracing": False, "metrics": False, "logs": False},
     )
@@ -31,3 +39,24 @@ def create_app(settings: Settings | None = None) -> FastAPI:
         return Response(b"".join(reply.chunks), reply.status, error.headers, reply.media_type)
 
     return app
+
+
+@asynccontextmanager
+async def _running(services: Services, _: FastAPI) -> AsyncIterator[None]:
+    async def end_stalled_uploads() -> None:
+        while True:
+            await asyncio.sleep(min(1, services.settings.stall_seconds / 4))
+            services.uploads.end_stalled()
+
+    async def free_what_expired() -> None:
+        while True:
+            with suppress(PcaserveError):  # the store is down, and /readyz says so
+                await asyncio.to_thread(expiry.sweep, services.store)
+            await asyncio.sleep(SWEEP_SECONDS)
+
+    chores = [asyncio.create_task(chore()) for chore in (end_stalled_uploads, free_what_expired)]
+    yield
+    for chore in chores:
+        chore.cancel()
+    await asyncio.to_thread(services.jobs.close)
+    services.telemetry.flush()

@@ -1,30 +1,31 @@
-"""One request, as a route sees it: bytes in, Table, and a Reply out."""
+"""One request, as a route sees it: its options, its model, its table, and what it may spend."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from functools import lru_cache
-from typing import Any, TypeVar
-
-import numpy as np
+import hashlib
+from collections.abc import Sequence
+from typing import TypeVar
 
 from pcaserve.api import options as option_parser
-from pcaserve.api.options import TableOptions
-from pcaserve.api.replies import Reply, json_reply
+from pcaserve.api.admission import Allowance, Ticket
+from pcaserve.api.options import BodyOptions
 from pcaserve.api.services import Services
-from pcaserve.engine.arrays import Floats, finite
+from pcaserve.api.transfer import Pipe
 from pcaserve.engine.scaling import Options
-from pcaserve.store.model import Model
-from pcaserve.tables import formats
-from pcaserve.tables.columns import ColumnOptions, Columns, choose, distinct_names, locate
-from pcaserve.tables.formats import Body, Format
-from pcaserve.tables.selection import Selection, select
-from pcaserve.tables.table import Frame, Table
+from pcaserve.errors import TooLargeError
+from pcaserve.models.model import Model
+from pcaserve.store.models import Models
+from pcaserve.tables import formats, upload
+from pcaserve.tables.columns import distinct_names
+from pcaserve.tables.formats import Body
+from pcaserve.tables.selection import Selection
+from pcaserve.tables.table import Limits, Table
 
 AnyOptions = TypeVar("AnyOptions", bound=Options)
-RowOptions = TypeVar("RowOptions", bound=TableOptions)
+TableOptions = TypeVar("TableOptions", bound=BodyOptions)
 
-# Multiply-adds that the event loop may do itself: about a millisecond, and less than a thread hop.
-LOOP_WORK = 4_000_000
+# Work is counted in multiply-adds. The loop takes a millisecond's worth, which a thread hop would
+# only slow; past some 20 ms' worth, a request waits its turn for a CPU.
+LOOP_WORK = 4e6
+LIGHT_WORK = 2e8
 WORK_PER_REPLY_CELL = 200
 
 
@@ -32,115 +33,131 @@ class NeedsThread(BaseException):
     """Raised on the event loop, before any lasting effect, to have the route rerun on a thread."""
 
 
-@dataclass(slots=True)
 class Call:
-    services: Services
-    path: dict[str, str]
-    query: bytes
-    headers: dict[bytes, bytes]
-    body: Body
-    on_loop: bool
-    warnings: list[dict[str, str]]
+    # Most requests set few of these, and a class's defaults cost nothing.
+    tenant = ""
+    body: Body = b""
+    pipe: Pipe | None = None  # the body, if it is streamed
+    on_loop = True
     selection: Selection | None = None
     model_id: str | None = None
-    output: TableOptions | None = None
+    _ticket: Ticket | None = None
+    _limits: Limits | None = None
+    _digest: "hashlib._Hash | None" = None
 
-    def leave_loop(self) -> None:
-        if self.on_loop:
-            raise NeedsThread
+    def __init__(
+        self, services: Services, path: dict[str, str], query: bytes, headers: dict[bytes, bytes]
+    ) -> None:
+        self.services, self.path, self.query, self.headers = services, path, query, headers
+        self.warnings: list[dict[str, str]] = []
 
-    def expect(self, rows: int, columns: int, depth: int = 0) -> None:
-        """Announce a result of rows × columns cells, each costing `depth` multiply-adds."""
-        self.services.limits.check(rows, columns, "answer")
-        if rows * columns * (depth + WORK_PER_REPLY_CELL) > LOOP_WORK:
-            self.leave_loop()
+    def header(self, name: bytes) -> str:
+        return self.headers.get(name, b"").decode("latin-1")
+
+    def options(self, kind: type[AnyOptions]) -> AnyOptions:
+        """Those in the query."""
+        return option_parser.from_query(kind, self.query)
 
     def warn(self, code: str, message: str) -> None:
         self.warnings.append({"code": code, "message": message})
 
-    def options(self, kind: type[AnyOptions]) -> AnyOptions:
-        return option_parser.from_query(kind, self.query)
+    @property
+    def models(self) -> Models:
+        return self.services.models[self.tenant]
 
     def model(self) -> Model:
-        models = self.services.models
-        model = models.cached(self.path["id"])
+        """The one that the path names."""
+        model = self.models.cached(self.path["id"])
         if model is None:
             self.leave_loop()
-            model = models.load(self.path["id"])
+            model = self.models.load(self.path["id"])
         self.model_id = model.id
         return model
 
-    def read(self, kind: type[RowOptions]) -> tuple[Table, RowOptions]:
+    def unwrapped(self) -> upload.Upload:
+        """The body without its compression or its form."""
+        content_type, encoding = self.header(b"content-type"), self.header(b"content-encoding")
+        if upload.is_wrapped(self.body, content_type, encoding):
+            self.leave_loop()
+            found = upload.unwrap(self.body, content_type, encoding, self.limits)
+        else:
+            found = upload.Upload(self.body, content_type.partition(";")[0].strip().lower(), [])
+        if b"idempotency-key" in self.headers:
+            self._digest = hashlib.sha256(found.body)
+            self._digest.update(repr(found.fields).encode())
+        return found
+
+    def read(
+        self, kind: type[TableOptions], na_values: Sequence[str] = ()
+    ) -> tuple[Table, TableOptions]:
         """The posted table, and the options from wherever they were given."""
-        options = self.options(kind)
-        format = formats.identify(self.body, _media_type(self.headers.get(b"content-type", b"")))
+        options, posted = self.options(kind), self.unwrapped()
+        if posted.fields:
+            options = option_parser.merged(options, option_parser.from_text(kind, posted.fields))
+        format = formats.identify(posted.body, posted.media_type)
         if not format.quick:
             self.leave_loop()
-        table = format.codec.read(self.body, options, self.services.limits)
+        table = format.codec.read(posted.body, options.also_missing(na_values), self.limits)
         if not self.on_loop:
             self.body = b""  # its memory is better spent on the work
         if table.names is not None and len(set(table.names)) < len(table.names):
             table.names = distinct_names(table.names)
             self.warn("duplicate_names", "Repeated column names were numbered: a, a.1, a.2.")
-        self.output = options = option_parser.with_body(options, table.options)
-        return table, options
+        return table, option_parser.with_body(options, table.options).also_missing(na_values)
 
-    def choose(self, table: Table, options: ColumnOptions) -> Selection:
-        """The columns that the caller wants analysed."""
-        label = [] if options.label is None else [options.label]
-        roles = dict.fromkeys(locate(table, label, "label"), "label")
-        self.selection = select(table, choose(table, options, roles), roles)
-        return self.selection
+    def stream(self) -> Pipe:
+        assert self.pipe is not None
+        if b"idempotency-key" in self.headers:
+            self._digest = hashlib.sha256()
+            self.pipe.observer = self._digest.update
+        return self.pipe
 
-    def match(self, table: Table, columns: Columns) -> Selection:
-        """The columns that a model analyses."""
-        self.selection = select(table, columns.find_in(table))
-        return self.selection
+    def fingerprint(self) -> str:
+        """Equal for a request and its retry, even if the form's boundary is new."""
+        body = self._digest or hashlib.sha256(self.body)
+        return hashlib.sha256(repr((self.path, self.query)).encode() + body.digest()).hexdigest()
 
-    def reply_format(self) -> Format | None:
-        """The format in which the main matrix goes alone; None for JSON."""
-        if self.output is not None and self.output.format:
-            return formats.WRITABLE.get(self.output.format)
-        return _preferred(self.headers.get(b"accept", b""))
+    @property
+    def ticket(self) -> Ticket:
+        if self._ticket is None:
+            self._ticket = Ticket(self.services.admission)
+        return self._ticket
 
-    def reply(self, fields: dict[str, Any], main: str, names: Callable[[], Sequence[str]]) -> Reply:
-        """`fields` as JSON, or `fields[main]` alone under the column `names`."""
-        assert self.selection is not None
-        assert self.output is not None
-        if self.output.dtype == "float32" and main in fields:
-            fields[main] = _as_float32(fields[main])
-        if format := self.reply_format():
-            frame = Frame(fields[main], names(), self.selection.labels())
-            return Reply(format.codec.write(frame), 200, format.media_types[0])
-        # A service that sends rows to a model one at a time doesn't pay for an empty report.
-        if self.model_id is None or self.warnings or not self.selection.is_plain:
-            fields["warnings"], fields["input"] = self.warnings, self.selection.report()
-        if (index := self.selection.index()) is not None and len(fields.get(main, ())) == len(
-            index
-        ):
-            fields["index"] = index
-        return json_reply(fields)
+    @property
+    def limits(self) -> Limits:
+        if self.on_loop:
+            return self.services.limits
+        if self._limits is None:
+            most = self.services.limits.max_bytes
+            self._limits = Allowance(most, ticket=self.ticket, body_bytes=len(self.body))
+        return self._limits
 
+    def leave_loop(self) -> None:
+        if self.on_loop:
+            raise NeedsThread
 
-@np.errstate(all="ignore")
-def _as_float32(values: Floats) -> Floats:
-    return finite(values.astype(np.float32), "answer, with dtype=float32,")
+    def expect(self, rows: int, columns: int, depth: float = 0) -> None:
+        """Announce a result of rows × columns cells, each costing `depth` multiply-adds."""
+        work = rows * columns * (depth + WORK_PER_REPLY_CELL)
+        if work > LOOP_WORK:
+            self.leave_loop()
+        self.limits.check(rows, columns, "answer")
+        self.spend(work)
 
+    def spend(self, work: float) -> None:
+        if work > (most := self.services.settings.max_work):
+            raise TooLargeError(
+                "too_much_work",
+                f"This would take about {work:.1e} multiply-adds; the limit is {most:.1e}."
+                " Send less, ask for fewer components, or raise --max-work.",
+            )
+        if work > LOOP_WORK:
+            self.leave_loop()
+        if work > LIGHT_WORK:
+            self.ticket.take_cpu()
 
-def _media_type(header: bytes) -> str:
-    return header.partition(b";")[0].strip().lower().decode("latin-1")
-
-
-@lru_cache(maxsize=64)
-def _preferred(accept: bytes) -> Format | None:
-    offers: dict[str, Format | None] = {f.media_types[0]: f for f in formats.WRITABLE.values()}
-    offers["application/json"] = None
-    best, best_quality = None, 0.0
-    for item in accept.split(b","):
-        try:
-            quality = float(item.partition(b"q=")[2].partition(b";")[0] or 1)
-        except ValueError:
-            continue
-        if _media_type(item) in offers and quality > best_quality:
-            best, best_quality = offers[_media_type(item)], quality
-    return best
+    def close(self) -> None:
+        if self._ticket:
+            self._ticket.release()
+        if self.pipe:
+            self.pipe.close()

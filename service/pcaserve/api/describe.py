@@ -2,15 +2,18 @@
 
 from typing import Any
 
+from pcaserve.engine import reading
+from pcaserve.engine.lda import Lda
+from pcaserve.engine.pca import Pca
 from pcaserve.engine.scaling import Scaler
-from pcaserve.store.model import Model
+from pcaserve.models.model import Model
 
 
 def describe(model: Model) -> dict[str, Any]:
-    fitted = model.fitted
-    return {
-        **model.summary(),
-        "options": model.options,
+    fitted, include = model.fitted, model.options.include
+    fields = {
+        **model.heading(),
+        "options": model.options.applied(),
         "solver": fitted.solver,
         "features": model.columns.names,
         **describe_scaler(fitted.scaler),
@@ -20,6 +23,19 @@ def describe(model: Model) -> dict[str, Any]:
         "cumulative_variance_ratio": fitted.cumulative_variance_ratio,
         "singular_values": fitted.singular_values,
     }
+    if isinstance(fitted, Lda):
+        fields |= {"classes": fitted.classes, "priors": fitted.priors}
+    elif isinstance(fitted, Pca) and include:
+        if "loadings" in include:
+            fields["loadings"] = fitted.loadings
+        if "contributions" in include:
+            fields["contributions"] = fitted.components**2
+        if "cos2" in include:
+            fields["cos2"] = reading.column_correlations(fitted, model.options.ddof) ** 2
+    for name in ("limits", "rotated_loadings", "suggestions"):
+        if (value := getattr(model, name)) is not None:
+            fields[name] = value
+    return fields
 
 
 def describe_scaler(scaler: Scaler) -> dict[str, Any]:
@@ -29,11 +45,3 @@ def describe_scaler(scaler: Scaler) -> dict[str, Any]:
         "scale": scaler.scale,
         "constant_features": scaler.constant,
     }
-
-
-def score_names(model: Model, count: int | None = None) -> list[str]:
-    return [f"PC{number}" for number in range(1, (count or model.fitted.n_components) + 1)]
-
-
-def feature_names(model: Model) -> list[str]:
-    return model.columns.names or [f"x{at}" for at in model.columns.positions]

@@ -1,4 +1,4 @@
-"""The one path of every API request: match, read the body, run the route, send the reply.
+"""The one path of every request: check the caller, read the body, run the route, send the reply.
 
 It is plain ASGI because FastAPI's routing and dependency solving would be half the cost of a small
 request. What matches no operation, such as the docs, goes on to FastAPI.
@@ -8,83 +8,146 @@ import asyncio
 import logging
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
 from functools import lru_cache
+from time import perf_counter
 
 from starlette.requests import ClientDisconnect
 from starlette.routing import compile_path
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from pcaserve.api import problems
+from pcaserve.api.admission import BYTES_PER_BODY_BYTE, MAX_REQUESTS
 from pcaserve.api.call import Call, NeedsThread
 from pcaserve.api.operation import Operation
 from pcaserve.api.replies import Reply
 from pcaserve.api.services import Services
-from pcaserve.api.transfer import read_body, send_reply
-from pcaserve.engine.blocks import usable_cpus
+from pcaserve.api.transfer import Pipe, send_reply, too_large
 from pcaserve.errors import PcaserveError
+from pcaserve.settings import MB
 
 LOOP_BODY_BYTES = 1 << 16
+LIGHT_BODY_BYTES = MB
+STREAM_BYTES = 128 * MB
+CLIENT_GONE = 499
 
 logger = logging.getLogger("pcaserve")
+
+
+@dataclass(frozen=True)
+class Match:
+    route: str
+    operations: dict[str, Operation]
+    path: dict[str, str]
 
 
 class Gateway:
     def __init__(self, app: ASGIApp, operations: Iterable[Operation], services: Services) -> None:
         self.app, self.services = app, services
-        by_path: dict[str, dict[str, Operation]] = {}
-        for operation in operations:
-            by_path.setdefault(operation.path, {})[operation.method] = operation
-        self._routes = [(compile_path(path)[0], methods) for path, methods in by_path.items()]
+        by_route: dict[str, dict[str, Operation]] = {}
+        for operation in sorted(operations, key=lambda each: each.path.count("{")):
+            by_route.setdefault(operation.path, {})[operation.method] = operation
+        self._routes = [(compile_path(route)[0], route, each) for route, each in by_route.items()]
         self._match = lru_cache(maxsize=1024)(self._search)
-        self._threads = ThreadPoolExecutor(usable_cpus(), thread_name_prefix="request")
-        self._writers = ThreadPoolExecutor(8, thread_name_prefix="commit")
+        # More than admission lets in, so that light work always finds a thread.
+        self._threads = ThreadPoolExecutor(MAX_REQUESTS + 16, thread_name_prefix="request")
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        found = scope["type"] == "http" and self._match(scope["path"], scope.get("root_path", ""))
-        if not found:
+        if scope["type"] != "http":
             return await self.app(scope, receive, send)
-        methods, path = found
-        operation = methods.get("GET" if scope["method"] == "HEAD" else scope["method"])
-        if operation is None:
-            reply = problems.no_route(405, scope["method"])
-            reply.headers["allow"] = ", ".join(methods)
-            return await send_reply(reply, send)
+        started, services, headers = perf_counter(), self.services, dict(scope["headers"])
+        request_id = services.telemetry.request_id(headers)
+        match = self._match(scope["path"], scope.get("root_path", ""))
+        call = Call(services, match.path if match else {}, scope["query_string"], headers)
+        route, code = match.route if match else "other", None
         try:
-            reply = await self._answer(operation, path, scope, receive)
-        except ClientDisconnect:
-            return None
-        except PcaserveError as error:
-            reply = problems.problem(error)
-        except Exception:
-            logger.exception("%s %s failed", operation.method, operation.path)
-            reply = problems.internal()
-        return await send_reply(reply, send)
+            try:
+                if match is None:
+                    services.guard.check_source(headers)
+                    return await self.app(scope, receive, send)
+                reply = await self._answer(match, scope["method"], call, receive)
+            except ClientDisconnect:
+                reply = Reply(status=CLIENT_GONE)
+            except PcaserveError as error:
+                reply, code = problems.problem(error, route=route), error.code
+            except Exception:
+                logger.exception("Request %s to %s failed", request_id, route)
+                reply = problems.internal(route)
+            reply.headers["x-request-id"] = request_id
+            reply.headers["server-timing"] = f"total;dur={(perf_counter() - started) * 1e3:.2f}"
+            if reply.status != CLIENT_GONE:
+                await send_reply(reply, send)
+        finally:
+            call.close()
+        seconds = perf_counter() - started
+        return services.telemetry.record(
+            request_id, scope["method"], route, reply.status, seconds, call.tenant, code
+        )
 
-    def _search(self, path: str, root: str) -> tuple[dict[str, Operation], dict[str, str]] | None:
-        for pattern, methods in self._routes:
-            if match := pattern.fullmatch(path.removeprefix(root)):
-                return methods, match.groupdict()
+    def _search(self, path: str, root: str) -> Match | None:
+        for pattern, route, operations in self._routes:
+            if found := pattern.fullmatch(path.removeprefix(root)):
+                return Match(route, operations, found.groupdict())
         return None
 
-    async def _answer(
-        self, operation: Operation, path: dict[str, str], scope: Scope, receive: Receive
-    ) -> Reply:
-        headers = dict(scope["headers"])
-        call = Call(self.services, path, scope["query_string"], headers, b"", True, [])
-        call.options(operation.options)  # a mistake in the query is refused before the upload
-        call.body = await read_body(headers, receive, self.services.limits.max_bytes)
+    async def _answer(self, match: Match, method: str, call: Call, receive: Receive) -> Reply:
+        operation = match.operations.get("GET" if method == "HEAD" else method)
+        if operation is None:
+            reply = problems.no_route(405, method)
+            reply.headers["allow"] = ", ".join(match.operations)
+            return reply
+        # All of this comes before the first read, so that a refused client never uploads.
+        if operation.access != "probe":
+            self.services.guard.check_source(call.headers)
+        if operation.access == "tenant":
+            call.tenant = self.services.guard.tenant(call.headers)
+        streamed = call.options(operation.options).__dict__.get("stream", False)
+        await (self._connect(call, receive) if streamed else self._upload(call, receive))
+
         try:
-            if len(call.body) > LOOP_BODY_BYTES:
+            if streamed or len(call.body) > LOOP_BODY_BYTES:
                 raise NeedsThread
             reply = _run(operation, call)
         except NeedsThread:
             call.on_loop, call.warnings = False, []
-            reply = await asyncio.get_running_loop().run_in_executor(
-                self._threads, _run, operation, call
-            )
+            loop = asyncio.get_running_loop()
+            reply = await loop.run_in_executor(self._threads, _run_on_thread, operation, call)
         if reply.commit:
-            await asyncio.get_running_loop().run_in_executor(self._writers, reply.commit)
+            await asyncio.get_running_loop().run_in_executor(self._threads, reply.commit)
         return reply
+
+    async def _upload(self, call: Call, receive: Receive) -> None:
+        limit = self.services.limits.max_bytes
+        if (declared := int(call.headers.get(b"content-length", 0))) > limit:
+            raise too_large(limit)
+        if declared > LOOP_BODY_BYTES:
+            await call.ticket.reserve_before_upload(declared * BYTES_PER_BODY_BYTE)
+        read = self.services.uploads.read
+        call.body, more = await read(receive, declared, declared or LOOP_BODY_BYTES)
+        if more:  # chunked, so memory is reserved as it is needed
+            body = call.body = bytearray(call.body)
+            while more and len(body) <= limit:
+                await call.ticket.reserve_before_upload((len(body) + MB) * BYTES_PER_BODY_BYTE)
+                piece, more = await read(receive, 0, MB)
+                body += piece
+        if len(call.body) > limit:
+            raise too_large(limit)
+
+    async def _connect(self, call: Call, receive: Receive) -> None:
+        limit = int(self.services.settings.max_stream_mb * MB)
+        if int(call.headers.get(b"content-length", 0)) > limit:
+            raise too_large(limit, "--max-stream-mb")
+        await call.ticket.reserve_before_upload(min(STREAM_BYTES, self.services.admission.budget))
+        call.pipe = Pipe(self.services.uploads, receive, limit)
+
+
+def _run_on_thread(operation: Operation, call: Call) -> Reply:
+    try:
+        if len(call.body) > LIGHT_BODY_BYTES:
+            call.ticket.take_cpu()
+        return _run(operation, call)
+    finally:
+        call.ticket.leave_cpu()
 
 
 def _run(operation: Operation, call: Call) -> Reply:
@@ -93,5 +156,5 @@ def _run(operation: Operation, call: Call) -> Reply:
     except PcaserveError as error:
         raise (call.selection.place(error) if call.selection else error) from None
     if call.model_id:
-        reply.headers["model-id"] = call.model_id
+        reply.headers.setdefault("model-id", call.model_id)
     return reply

@@ -11,12 +11,18 @@ from pydantic import BaseModel, create_model
 
 from pcaserve import __version__
 from pcaserve.api import problems, schemas
-from pcaserve.api.operation import Operation
+from pcaserve.api.operation import Content, Operation
 from pcaserve.tables import formats
 
 Json = dict[str, Any]
 
 BINARY = {"schema": {"type": "string", "format": "binary"}}
+IDEMPOTENCY_KEY = {
+    "name": "Idempotency-Key",
+    "in": "header",
+    "description": "A retry with the same key, within a day, makes nothing new.",
+    "schema": {"type": "string"},
+}
 HEADERS = {
     "Location": {"description": "The path of what was made.", "schema": {"type": "string"}},
     "Model-Id": {"description": "The model behind the reply.", "schema": {"type": "string"}},
@@ -37,7 +43,10 @@ def document(operations: Sequence[Operation]) -> Json:
             "description": "Post a matrix, get its principal components, reuse the model by id.",
         },
         "paths": paths,
-        "components": {"schemas": dict(sorted(components.items()))},
+        "components": {
+            "schemas": dict(sorted(components.items())),
+            "securitySchemes": {"key": {"type": "http", "scheme": "bearer"}},
+        },
     }
 
 
@@ -53,15 +62,32 @@ def _operation(operation: Operation, components: Json) -> Json:
         "parameters": _parameters(operation),
         "responses": _responses(operation, components),
     }
-    if operation.example is not None:
-        name = operation.handler.__name__.title().replace("_", "") + "Request"
-        envelope = create_model(name, __base__=(operation.options, schemas.Posted))
-        bare = _plain(schemas.Posted.model_json_schema()["properties"]["data"])
-        body = {"anyOf": [_reference(envelope, components), *bare["anyOf"]]}
-        content: Json = {format.media_types[0]: BINARY for format in formats.FORMATS}
-        content["application/json"] = {"schema": body, "example": operation.example}
+    if operation.access == "tenant":
+        described["security"] = [{"key": []}, {}]  # a server without keys asks for none
+    if content := _request(operation, components):
+        if operation.example is not None:
+            content["application/json"]["example"] = operation.example
         described["requestBody"] = {"required": True, "content": content}
     return described
+
+
+def _request(operation: Operation, components: Json) -> Json:
+    if operation.body or operation.example is None:
+        return _content(operation.body, components)
+    name = operation.handler.__name__.title().replace("_", "") + "Request"
+    envelope = _reference(
+        create_model(name, __base__=(operation.options, schemas.Posted)), components
+    )
+    components[name]["properties"].pop("stream", None)
+    bare = _plain(schemas.Posted.model_json_schema()["properties"]["data"])
+    content: Json = {format.media_types[0]: BINARY for format in formats.FORMATS}
+    return content | {"application/json": {"schema": {"anyOf": [envelope, *bare["anyOf"]]}}}
+
+
+def _content(content: Content | None, components: Json) -> Json:
+    if isinstance(content, str):
+        return dict.fromkeys(content.split(), BINARY)
+    return {"application/json": {"schema": _reference(content, components)}} if content else {}
 
 
 def _parameters(operation: Operation) -> list[Json]:
@@ -77,6 +103,8 @@ def _parameters(operation: Operation) -> list[Json]:
         parameters.append(
             {"name": name, "in": "query", "description": description, "schema": schema}
         )
+    if {HTTPStatus.CREATED, HTTPStatus.ACCEPTED} & operation.replies.keys():
+        parameters.append(IDEMPOTENCY_KEY)
     return parameters
 
 
@@ -85,13 +113,14 @@ def _responses(operation: Operation, components: Json) -> Json:
     for status, schema in operation.replies.items():
         response: Json = {"description": HTTPStatus(status).phrase}
         if schema is not None:
-            response["content"] = {"application/json": {"schema": _reference(schema, components)}}
+            response["content"] = _content(schema, components)
             if "format" in operation.options.model_fields:
                 response["content"] |= {f.media_types[0]: BINARY for f in formats.WRITABLE.values()}
         if status == HTTPStatus.CREATED:
             response["headers"] = HEADERS
         responses[str(status)] = response
-    problem = {problems.MEDIA_TYPE: {"schema": _reference(schemas.Problem, components)}}
+    media_type = "application/json" if operation.path.startswith("/v2") else problems.MEDIA_TYPE
+    problem = {media_type: {"schema": _reference(schemas.Problem, components)}}
     responses["4XX"] = {"description": "The request is at fault.", "content": problem}
     responses["5XX"] = {"description": "The server or its store is at fault.", "content": problem}
     return responses

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Literal
 
 from pydantic import BaseModel
 
@@ -11,18 +11,25 @@ from pcaserve.api.replies import Reply
 from pcaserve.engine.scaling import Options
 
 Handler = Callable[[Call], Reply]
+Content = type[BaseModel] | str  # JSON of this shape, or bytes of these media types
 
 
 @dataclass(frozen=True)
 class Operation:
-    """`example` is a JSON body, for operations that take rows. Handlers' docstrings are public."""
+    """The handler's docstring is public.
+
+    With an `example` and no `body`, the operation takes a table. `access` is `tenant` where a key
+    is needed, `open` where only foreign pages are refused, and `probe` where anyone may ask.
+    """
 
     method: str
     path: str
     handler: Handler
     options: type[Options] = Options
-    replies: Mapping[int, type[BaseModel] | None] = field(default_factory=dict)
+    body: Content | None = None
     example: Mapping[str, Any] | None = None
+    replies: Mapping[int, Content | None] = field(default_factory=dict)
+    access: Literal["tenant", "open", "probe"] = "tenant"
 
 
 class Routes(list[Operation]):

@@ -1,27 +1,55 @@
 """Options from the query string and from beside `data`, checked against one pydantic model."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cache, lru_cache
-from typing import Any, Literal, TypeVar, cast, get_args, get_origin
+from typing import Any, Literal, Self, TypeVar, cast, get_args, get_origin
 from urllib.parse import parse_qsl
 
 from pydantic import Field, ValidationError
 
 from pcaserve.engine.scaling import Options
 from pcaserve.errors import InvalidError, quoted
+from pcaserve.tables import json_text
 from pcaserve.tables.columns import suggestion
+from pcaserve.tables.formats import Body
 from pcaserve.tables.options import ReadOptions
 
 T = TypeVar("T", bound=Options)
 
 
-class TableOptions(ReadOptions):
+class BodyOptions(ReadOptions):
     """What every call that takes rows accepts."""
 
-    format: Literal["json", "npy"] | None = Field(
+    def also_missing(self, na_values: Sequence[str]) -> Self:
+        """With a model's `na_values` as well."""
+        if not na_values:
+            return self
+        return self.model_copy(
+            update={"na_values": [*dict.fromkeys([*self.na_values, *na_values])]}
+        )
+
+
+class ReplyOptions(Options):
+    format: Literal["json", "csv", "npy", "arrow", "parquet"] | None = Field(
         None, description="Anything but `json` returns the main matrix alone. Overrides `Accept`."
     )
     dtype: Literal["float64", "float32"] = Field("float64", description="The main matrix's type.")
+
+
+class TableOptions(BodyOptions, ReplyOptions):
+    """For a table in and a matrix out."""
+
+
+class MatchOptions(BodyOptions):
+    """For rows that a model is applied to."""
+
+    missing: Literal["error", "model"] = Field(
+        "error", description="`model` gives a gap its expected value, given the rest of its row."
+    )
+
+
+class ApplyOptions(MatchOptions, ReplyOptions):
+    pass
 
 
 def from_query(kind: type[T], query: bytes) -> T:
@@ -30,24 +58,50 @@ def from_query(kind: type[T], query: bytes) -> T:
 
 @lru_cache(maxsize=256)
 def _from_query(kind: type[Options], query: bytes) -> Options:
-    return from_text(kind, parse_qsl(query.decode(errors="replace"), keep_blank_values=True))
+    return from_text(kind, _pairs(query))
 
 
 def from_text(kind: type[T], pairs: Iterable[tuple[str, str]]) -> T:
+    return _validated(kind, _gathered(kind, pairs), strict=False)
+
+
+def _pairs(query: bytes) -> list[tuple[str, str]]:
+    return parse_qsl(query.decode(errors="replace"), keep_blank_values=True)
+
+
+def _gathered(kind: type[Options], pairs: Iterable[tuple[str, str]]) -> dict[str, Any]:
     given: dict[str, Any] = {}
     for name, value in pairs:
         if name in _list_options(kind):
             given.setdefault(name, []).extend(value.split(","))
         elif given.setdefault(name, value) != value:
             raise _given_twice(name)
-    return _validated(kind, given, strict=False)
+    return given
 
 
 def with_body(options: T, given: Mapping[str, Any]) -> T:
     """`options` with those beside `data`, where JSON has types and so "2" is no count."""
     if not given:
         return options
+    if given.get("stream") and "stream" in type(options).model_fields:
+        raise InvalidError("invalid_option", "stream goes in the query: the body comes too late.")
     return merged(options, _validated(type(options), given, strict=True))
+
+
+def from_json(kind: type[T], query: bytes, body: Body) -> T:
+    """A request whose whole body is options."""
+    given = json_text.parse(body)
+    if not isinstance(given, dict):
+        raise InvalidError("invalid_option", "The body must be a JSON object.")
+    request = _validated(kind, given, strict=True)
+    if not query:
+        return request
+    required = {
+        name: given[name] for name, field in kind.model_fields.items() if field.is_required()
+    }
+    return merged(
+        _validated(kind, _gathered(kind, _pairs(query)) | required, strict=False), request
+    )
 
 
 def merged(options: T, more: T) -> T:

@@ -10,31 +10,39 @@ from pcaserve.api.replies import Reply
 MEDIA_TYPE = "application/problem+json"
 STATUSES = {
     errors.UnreadableError: 400,
+    errors.UnauthorizedError: 401,
+    errors.ForbiddenError: 403,
     errors.NotFoundError: 404,
+    errors.StalledError: 408,
+    errors.ConflictError: 409,
     errors.TooLargeError: 413,
     errors.UnsupportedError: 415,
     errors.InvalidError: 422,
+    errors.BusyError: 429,
     errors.DamagedError: 500,
     errors.UnavailableError: 503,
     errors.StoreFullError: 507,
 }
+HEADERS = {
+    401: {"www-authenticate": "Bearer"},
+    408: {"connection": "close"},
+    429: {"retry-after": "2"},
+    503: {"retry-after": "2"},
+}
 
 
-def problem(error: errors.PcaserveError, status: int | None = None) -> Reply:
+def problem(error: errors.PcaserveError, status: int | None = None, route: str = "") -> Reply:
     status = status or STATUSES[type(error)]
+    inference = route.startswith("/v2")  # that protocol wants plain JSON with an `error`
     document = {
         "type": "about:blank",
         "title": HTTPStatus(status).phrase,
         "status": status,
-        "code": error.code,
-        "detail": error.detail,
-        "row": error.row,
-        "column": error.column,
-        "column_name": error.column_name,
-        "line": error.line,
+        **error.described(),
     }
-    body = orjson.dumps({name: value for name, value in document.items() if value is not None})
-    return Reply([body], status, MEDIA_TYPE, {"retry-after": "1"} if status in (429, 503) else {})
+    body = orjson.dumps(document | {"error": error.detail} if inference else document)
+    media_type = "application/json" if inference else MEDIA_TYPE
+    return Reply([body], status, media_type, dict(HEADERS.get(status, {})))
 
 
 def no_route(status: int, method: str) -> Reply:
@@ -44,6 +52,6 @@ def no_route(status: int, method: str) -> Reply:
     return problem(errors.PcaserveError("no_such_path", "No such path. See /docs."), status)
 
 
-def internal() -> Reply:
-    detail = "The server failed; this is a bug. Its log has the cause."
-    return problem(errors.PcaserveError("internal_error", detail), 500)
+def internal(route: str) -> Reply:
+    detail = "The server failed; this is a bug. Its log has the cause, under this X-Request-Id."
+    return problem(errors.PcaserveError("internal_error", detail), 500, route)

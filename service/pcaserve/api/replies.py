@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -46,6 +47,8 @@ def _contiguous(value: Any) -> Any:
 def _is_large(value: Any) -> bool:
     if type(value) is np.ndarray:
         return value.size > CHUNK_CELLS
+    if type(value) is list:  # of labels, or of the inference protocol's one tensor
+        return len(value) > CHUNK_CELLS or (len(value) == 1 and _is_large(value[0]))
     return type(value) is dict and any(map(_is_large, value.values()))
 
 
@@ -57,8 +60,10 @@ def _stream(value: Any) -> Iterator[bytes]:
             yield (b"," if at else b"{") + dumps(name) + b":"
             yield from _stream(item)
         yield b"}"
+    elif len(value) == 1:
+        yield from chain([b"["], _stream(value[0]), [b"]"])
     else:
-        step = max(1, CHUNK_CELLS * len(value) // value.size)
+        step = max(1, CHUNK_CELLS * len(value) // getattr(value, "size", len(value)))
         for at in range(0, len(value), step):
             yield b"".join((b"," if at else b"[", memoryview(dumps(value[at : at + step]))[1:-1]))
         yield b"]"

@@ -1,23 +1,27 @@
 """What a worker's requests share."""
 
-from dataclasses import dataclass
-from pathlib import Path
-from typing import Self
-
+from pcaserve.api.admission import Admission
+from pcaserve.api.guard import Guard
+from pcaserve.api.telemetry import Telemetry
+from pcaserve.api.transfer import Uploads
+from pcaserve.jobs.runner import Jobs
 from pcaserve.settings import MB, Settings
-from pcaserve.store.directory import DirectoryStore
+from pcaserve.store import open_store
+from pcaserve.store.cache import Cache
 from pcaserve.store.models import Models
 from pcaserve.tables.table import Limits
 
 
-@dataclass(frozen=True)
 class Services:
-    limits: Limits
-    store: DirectoryStore
-    models: Models
-
-    @classmethod
-    def open(cls, settings: Settings) -> Self:
-        store = DirectoryStore(Path(settings.store).expanduser())
-        limits = Limits(max_bytes=int(settings.max_body_mb * MB))
-        return cls(limits, store, Models(store, int(settings.cache_mb * MB)))
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        self.limits = Limits(max_bytes=int(settings.max_body_mb * MB))
+        self.guard = Guard(settings)
+        self.admission = Admission(settings)
+        self.uploads = Uploads(settings.stall_seconds)
+        self.telemetry = Telemetry(settings.access_log)
+        self.store = open_store(settings.store)
+        cache = Cache(int(settings.cache_mb * MB))
+        quota = None if settings.quota_mb is None else int(settings.quota_mb * MB)
+        self.models = {name: Models(self.store, name, cache, quota) for name in self.guard.tenants}
+        self.jobs = Jobs(settings, self.store, self.models, self.limits)

@@ -1,40 +1,106 @@
 """Bodies from and to the ASGI server."""
 
 import asyncio
+import io
 import mmap
+import time
+from collections.abc import Callable
+from concurrent.futures import Future
 from contextlib import suppress
+from typing import Any
 
 from starlette.requests import ClientDisconnect
 from starlette.types import Receive, Send
 
 from pcaserve.api.replies import Reply
-from pcaserve.errors import TooLargeError
+from pcaserve.errors import StalledError, TooLargeError
 from pcaserve.settings import MB
 from pcaserve.tables.formats import Body
 
 SEND_BYTES = MB
 MAP_BYTES = 8 * MB
+PREFETCH_BYTES = 2 * MB
+# Less than this within the stall time is a trickle, which would hold memory for days.
+PROGRESS_BYTES = 1 << 14
 
 
-async def read_body(headers: dict[bytes, bytes], receive: Receive, limit: int) -> Body:
-    # Before the first read, so that a client waiting for "100 Continue" never uploads.
-    if (declared := int(headers.get(b"content-length", 0))) > limit:
-        raise _too_large(limit)
-    body: bytearray | mmap.mmap = _reserve(declared) if declared > MAP_BYTES else bytearray()
-    size = 0
-    while True:
-        message = await receive()
-        if message["type"] == "http.disconnect":
-            raise ClientDisconnect
-        chunk: bytes = message.get("body", b"")
-        if size + len(chunk) > limit:
-            raise _too_large(limit)
-        if not message.get("more_body") and not size:
-            return chunk
-        body[size : size + len(chunk)] = chunk  # joining a list would need the memory twice
-        size += len(chunk)
-        if not message.get("more_body"):
-            return body
+class Uploads:
+    """Reads bodies, and ends those that stall. One sweep costs less than a timer for each."""
+
+    def __init__(self, stall_seconds: float) -> None:
+        self._stall_seconds = stall_seconds
+        self._deadlines: dict[Any, float] = {}
+
+    def end_stalled(self) -> None:
+        now = time.monotonic()
+        for task in [task for task, deadline in self._deadlines.items() if deadline < now]:
+            del self._deadlines[task]
+            task.cancel()
+
+    async def read(self, receive: Receive, expected: int, most: int) -> tuple[Body, bool]:
+        """The body, or as much as has come once it is over `most`; and whether more follows."""
+        task: Any = asyncio.current_task()
+        body: bytearray | mmap.mmap = _reserve(expected) if expected > MAP_BYTES else bytearray()
+        size = renew_at = 0
+        try:
+            while True:
+                if size >= renew_at:
+                    self._deadlines[task] = time.monotonic() + self._stall_seconds
+                    renew_at = size + PROGRESS_BYTES
+                message = await receive()
+                if message["type"] == "http.disconnect":
+                    raise ClientDisconnect
+                chunk, more = message.get("body", b""), message.get("more_body", False)
+                if not (more or size):
+                    return chunk, False
+                body[size : size + len(chunk)] = chunk  # joining a list needs the memory twice
+                size += len(chunk)
+                if not more or size > most:
+                    return body, more
+        except asyncio.CancelledError:
+            if task in self._deadlines:
+                raise
+            task.uncancel()
+            raise StalledError(
+                "upload_stalled", f"The upload stood still for {self._stall_seconds:g} seconds."
+            ) from None
+        finally:
+            self._deadlines.pop(task, None)
+
+
+class Pipe(io.RawIOBase):
+    """An upload as a file for a thread to read, while the loop fetches the next piece."""
+
+    def __init__(self, uploads: Uploads, receive: Receive, limit: int) -> None:
+        loop = asyncio.get_running_loop()
+        self._fetch: Callable[[], Future[tuple[Body, bool]]] = lambda: (
+            asyncio.run_coroutine_threadsafe(uploads.read(receive, 0, PREFETCH_BYTES), loop)
+        )
+        self._limit, self._size = limit, 0
+        self._piece, self._more = memoryview(b""), True
+        self._next: Future[tuple[Body, bool]] | None = None
+        self.observer: Callable[[Body], object] | None = None
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        while self._more and not self._piece:
+            piece, self._more = (self._next or self._fetch()).result()
+            self._next = self._fetch() if self._more else None
+            self._piece, self._size = memoryview(piece), self._size + len(piece)
+            if self._size > self._limit:
+                raise too_large(self._limit, "--max-stream-mb")
+            if self.observer:
+                self.observer(piece)
+        count = min(len(buffer), len(self._piece))
+        buffer[:count], self._piece = self._piece[:count], self._piece[count:]
+        return count
+
+    def close(self) -> None:
+        if self._next:
+            self._next.cancel()
+        super().close()
 
 
 def _reserve(size: int) -> mmap.mmap:
@@ -50,7 +116,7 @@ async def send_reply(reply: Reply, send: Send) -> None:
     chunks = reply.chunks
     if reply.media_type:
         headers.append((b"content-type", reply.media_type.encode()))
-    length = sum(map(len, chunks)) if isinstance(chunks, list | tuple) else None
+    length = sum(map(len, chunks)) if isinstance(chunks, (list, tuple)) else None
     if length:
         headers.append((b"content-length", b"%d" % length))
     await send({"type": "http.response.start", "status": reply.status, "headers": headers})
@@ -64,9 +130,9 @@ async def send_reply(reply: Reply, send: Send) -> None:
     return await send({"type": "http.response.body"})
 
 
-def _too_large(limit: int) -> TooLargeError:
+def too_large(limit: int, flag: str = "--max-body-mb") -> TooLargeError:
     return TooLargeError(
         "body_too_large",
         f"The body is over the limit of {limit / MB:g} MiB. Send fewer rows or a binary format,"
-        " or raise --max-body-mb.",
+        f" fit with stream=true, or raise {flag}.",
     )

@@ -41,14 +41,18 @@ _threads = ThreadPoolExecutor(
 )
 
 
+def map_each(work: Callable[[int], T], items: range) -> Iterator[T]:
+    """`map`, in parallel. `work` must not itself wait for these threads."""
+    return _threads.map(work, items) if len(items) > 1 else map(work, items)
+
+
 def map_spans(work: Callable[[slice], T], rows: int, width: int, min_rows: int = 1) -> Iterator[T]:
-    """Run `work` on a few consecutive spans of rows, in parallel. It must not call this again."""
-    most = min(MAX_SPANS, rows * width // SPAN_CELLS, rows // min_rows)
-    if most < 2:
-        return iter((work(slice(0, rows)),))
+    """Run `work` on a few consecutive spans of rows, in parallel."""
+    most = max(1, min(MAX_SPANS, rows * width // SPAN_CELLS, rows // min_rows))
     count = 1 << (most.bit_length() - 1)  # shares out evenly over 2, 4 or 8 CPUs
-    cuts = [rows * part // count for part in range(count + 1)]
-    return _threads.map(work, map(slice, cuts, cuts[1:]))
+    return map_each(
+        lambda at: work(slice(rows * at // count, rows * (at + 1) // count)), range(count)
+    )
 
 
 def blocks(span: slice, width: int, min_rows: int = 1) -> Iterator[slice]:

@@ -47,17 +47,24 @@ class Moments:
             )
         return self.count - ddof
 
+    def gap_to(self, other: "Moments", unit: Floats) -> Floats:
+        """The other's mean less this one's, in `unit`."""
+        return other.origin / unit - self.origin / unit + (other.offset - self.offset) / unit
+
+    def conversion(self, unit: Floats) -> Floats:
+        """What turns deviations into another unit. A column without spread has none to turn."""
+        return np.where(self.high > self.low, self.unit / unit, 1.0)
+
     def merge(self, other: "Moments") -> "Moments":
         """The moments of both sets of rows (Chan, Golub and LeVeque's update)."""
         heavy, light = (self, other) if self.count >= other.count else (other, self)
         count = heavy.count + light.count
         low, high = np.minimum(self.low, other.low), np.maximum(self.high, other.high)
         unit = _unit(low, high)
-        gap = light.origin / unit - heavy.origin / unit + (light.offset - heavy.offset) / unit
+        gap = heavy.gap_to(light, unit)
         scatter = products(gap, gap * (heavy.count * light.count / count), self.scatter.ndim)
         for part in (heavy, light):
-            # A part without spread has no scatter to convert, and its unit may be any.
-            ratio = np.where(part.high > part.low, part.unit / unit, 1.0)
+            ratio = part.conversion(unit)
             same = (ratio == 1).all()
             scatter += part.scatter if same else part.scatter * products(ratio, ratio, scatter.ndim)
         offset = heavy.offset + gap * (light.count / count) * unit
@@ -113,8 +120,7 @@ def _sum_around(
         weights = np.ones(len(rows)) if sample.weights is None else sample.weights[block]
         count += float(weights.sum())
         sums += weights @ deviations
-        if sample.weights is not None:
-            deviations *= np.sqrt(weights)[:, None]
+        deviations = sample.weighted(deviations, block)
         scatter += (
             deviations.T @ deviations if cross else np.einsum("ij,ij->j", deviations, deviations)
         )

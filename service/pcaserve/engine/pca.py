@@ -8,15 +8,12 @@ from pydantic import Field, model_validator
 
 from pcaserve.engine.arrays import TINY, Floats, finite, out_of_range
 from pcaserve.engine.blocks import map_rows
-from pcaserve.engine.moments import summarize
+from pcaserve.engine.choice import ROUNDING, RULES, Rule
 from pcaserve.engine.projection import PRODUCT_ROWS, Projection
-from pcaserve.engine.sample import Sample
-from pcaserve.engine.scaled import Scaled
-from pcaserve.engine.scaling import Scaler, ScalingOptions
+from pcaserve.engine.scaled import Scaled, Source, scale
+from pcaserve.engine.scaling import ScalingOptions
 from pcaserve.engine.solvers import Solver, Spectrum, first_solver, spectra
 from pcaserve.errors import InvalidError
-
-SHARE_ROUNDING = 1e-12
 
 
 class PcaOptions(ScalingOptions):
@@ -29,6 +26,7 @@ class PcaOptions(ScalingOptions):
         le=1,
         description="Keep the fewest components that explain at least this share of the variance.",
     )
+    select: Rule | None = Field(None, description="Let a rule choose how many components to keep.")
     solver: Literal["auto"] | Solver = Field(
         "auto",
         description="The route to try first. One that can't deliver full accuracy hands over to"
@@ -39,20 +37,28 @@ class PcaOptions(ScalingOptions):
 
     @model_validator(mode="after")
     def _one_rule(self) -> Self:
-        self.check_rules()
-        return self
-
-    def check_rules(self) -> None:
-        if self.n_components is not None and self.variance is not None:
+        given = [name for name in ("n_components", "variance", "select") if getattr(self, name)]
+        if len(given) > 1:
             raise InvalidError(
                 "conflicting_options",
-                "n_components and variance each choose the number of components. Give one.",
+                f"{' and '.join(given)} each choose the number of components. Give one.",
             )
+        return self
 
 
 @dataclass(frozen=True)
 class Pca(Projection):
     """A projection whose components are orthonormal, so that it can be undone."""
+
+    @property
+    def loadings(self) -> Floats:
+        return self.components * np.sqrt(self.explained_variance)[:, None]
+
+    @property
+    def residual_share(self) -> float:
+        """The share of the variance that lies in dropped components."""
+        share = 1 - float(self.explained_variance_ratio.sum())
+        return share if share > ROUNDING else 0.0
 
     @np.errstate(all="ignore")
     def inverse_transform(self, scores: Floats) -> Floats:
@@ -71,25 +77,43 @@ class Pca(Projection):
 
         return finite(map_rows(restore, scores, self.n_features, PRODUCT_ROWS), "restored data")
 
+    @np.errstate(all="ignore")
+    def reconstruct(self, rows: Floats, n_components: int | None = None) -> Floats:
+        """The rows with only their leading components, in the original units."""
+        kept = self.components[: self.leading(n_components)]
+
+        def rebuild(block: Floats) -> Floats:
+            return self.scaler.invert_block(self.scaler.apply_block(block) @ kept.T @ kept)
+
+        return finite(map_rows(rebuild, rows, self.n_features, PRODUCT_ROWS), "restored data")
+
 
 @np.errstate(all="ignore")
-def fit(sample: Sample, options: PcaOptions) -> Pca:
-    """Standardize, decompose, and keep the leading components."""
-    rows, width = sample.weighed().values.shape
+def fit(source: Source, options: PcaOptions, *, or_fewer: bool = False) -> Pca:
+    """Standardize, decompose, and keep the leading components.
+
+    With `or_fewer`, data that has fewer than `n_components` gives those that it has.
+    """
     solver = options.solver
     if solver == "auto":
-        solver = first_solver((rows, width), options.n_components)
+        solver = first_solver(min(source.rows, source.width), options.n_components)
 
-    moments = summarize(sample, cross=solver == "eigh" and rows >= width)
-    scaler = Scaler.of(moments, options)
-    z = Scaled(sample, moments, scaler)
+    z, scaler = scale(source, options, cross=solver == "eigh" and source.rows >= source.width)
 
     for spectrum in spectra(z, solver, options.n_components, options.solver == "truncated"):
         if count := _count(spectrum, z, options):
             break
+    if not count:
+        raise InvalidError(
+            "no_variance",
+            "The rows differ by no more than rounding, so there are no components."
+            " Send the data with more precision.",
+        )
+    if count < (options.n_components or 0) and not or_fewer:
+        raise too_many_components(options.n_components, count)
 
     squares = spectrum.squares[:count]
-    variances = squares / moments.freedom(options.ddof) * z.gain * z.gain
+    variances = squares * (z.gain / z.moments.freedom(options.ddof)) * z.gain
     if not (variances[0] < np.inf and variances[-1] >= TINY):
         raise out_of_range("variance of a component")
     return Pca(
@@ -98,7 +122,7 @@ def fit(sample: Sample, options: PcaOptions) -> Pca:
         explained_variance=variances,
         explained_variance_ratio=np.minimum(squares / z.total, 1.0),
         singular_values=np.sqrt(squares) * z.gain,
-        n_samples=moments.count,
+        n_samples=z.moments.count,
         solver=spectrum.solver,
         whiten=options.whiten,
         unit_length=options.unit_length,
@@ -112,21 +136,30 @@ def _count(spectrum: Spectrum, z: Scaled, options: PcaOptions) -> int | None:
         return options.n_components
     if options.variance is not None and options.variance < 1:
         shares = spectrum.squares.cumsum() / z.total
-        count = int(np.searchsorted(shares, options.variance - SHARE_ROUNDING)) + 1
+        count = int(np.searchsorted(shares, options.variance - ROUNDING)) + 1
         if count <= known:
             return count
-    if not spectrum.complete:
+    if not (spectrum.complete and known):
         return None
-    if not known:
-        raise InvalidError(
-            "no_variance",
-            "The rows differ by no more than rounding, so there are no components."
-            " Send the data with more precision.",
-        )
-    if options.n_components is not None:
-        raise InvalidError(
-            "too_many_components",
-            f"Asked for {options.n_components} components, but this data has only {known}."
-            f" Ask for at most {known}, or leave n_components out.",
-        )
-    return known
+    return RULES[options.select](spectrum.squares / z.total, z) if options.select else known
+
+
+def fit_all(source: Source, options: ScalingOptions) -> Pca:
+    """Every component that exists, with plain scores."""
+    scaling = {name: getattr(options, name) for name in ScalingOptions.model_fields}
+    return fit(source, PcaOptions(**scaling))
+
+
+@np.errstate(all="ignore")
+def suggestions(source: Source, options: ScalingOptions) -> dict[Rule, int]:
+    """How many components each rule would keep."""
+    shares, (z, _) = fit_all(source, options).explained_variance_ratio, scale(source, options)
+    return {name: rule(shares, z) for name, rule in RULES.items()}
+
+
+def too_many_components(asked: int | None, existing: int) -> InvalidError:
+    return InvalidError(
+        "too_many_components",
+        f"Asked for {asked} components, but this data has only {existing}."
+        f" Ask for at most {existing}, or leave n_components out.",
+    )

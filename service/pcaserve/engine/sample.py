@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pcaserve.engine.arrays import Floats
+from pcaserve.engine.arrays import Flags, Floats, Positions
 from pcaserve.errors import InvalidError
 
 
@@ -34,12 +34,34 @@ class Sample:
         if not 0 < self.weights.sum() < 2**53:
             raise InvalidError("invalid_weights", "The weights must sum to between 0 and 2⁵³.")
 
+    @classmethod
+    def joined(cls, parts: list["Sample"]) -> "Sample":
+        if len(parts) == 1:
+            return parts[0]
+        weights = [part.weights for part in parts if part.weights is not None]
+        epsilon = np.max([np.broadcast_to(part.precision, part.width) for part in parts], axis=0)
+        values = np.vstack([part.values for part in parts])
+        return cls(values, np.concatenate(weights) if weights else None, epsilon)
+
+    @property
+    def rows(self) -> int:
+        return len(self.values)
+
+    @property
+    def width(self) -> int:
+        return self.values.shape[1]
+
+    def take(self, rows: Flags | Positions) -> "Sample":
+        weights = None if self.weights is None else self.weights[rows]
+        return Sample(self.values[rows], weights, self.epsilon)
+
     def weighed(self) -> "Sample":
         """Without the rows of weight 0, which must not even widen a column's range."""
-        if self.weights is None or self.weights.all():
-            return self
-        counted = self.weights > 0
-        return Sample(self.values[counted], self.weights[counted], self.epsilon)
+        return self if self.weights is None or self.weights.all() else self.take(self.weights > 0)
+
+    def weighted(self, rows: Floats, block: slice) -> Floats:
+        """`rows`, which stand for a block of the sample, with their squares weighted."""
+        return rows if self.weights is None else rows * np.sqrt(self.weights[block])[:, None]
 
     @property
     def precision(self) -> Floats | float:

@@ -7,10 +7,13 @@ import numpy as np
 
 from pcaserve.engine.arrays import Floats, out_of_range, power_of_two
 from pcaserve.engine.blocks import blocks, map_spans
-from pcaserve.engine.moments import SAFE_EXPONENT, Moments
+from pcaserve.engine.moments import SAFE_EXPONENT, Moments, summarize
 from pcaserve.engine.sample import Sample
-from pcaserve.engine.scaling import Scaler
+from pcaserve.engine.scaling import Scaler, ScalingOptions
+from pcaserve.engine.summary import Summary, triangular_factor
 from pcaserve.errors import InvalidError
+
+Source = Sample | Summary
 
 
 class Scaled:
@@ -20,9 +23,8 @@ class Scaled:
     of a float.
     """
 
-    def __init__(self, sample: Sample, moments: Moments, scaler: Scaler) -> None:
-        self.sample, self.moments = sample.weighed(), moments
-        self.varying = scaler.varying
+    def __init__(self, source: Source, moments: Moments, scaler: Scaler) -> None:
+        self.source, self.moments = source, moments
         size = scaler.std if scaler.center else np.maximum(scaler.std, np.abs(scaler.mean))
         largest = (size / scaler.scale).max()
         if largest == 0:
@@ -34,13 +36,11 @@ class Scaled:
             raise out_of_range("scaled data")
         self.gain = 1.0 if abs(math.log2(largest)) < SAFE_EXPONENT else float(power_of_two(largest))
         self.scaler = scaler.divided_by(self.gain)
-        self.shape = (len(self.sample.values), len(self.varying) - len(scaler.constant))
-        self.max_rank = min(self.shape[0] - scaler.center, self.shape[1])
-
-    @cached_property
-    def total(self) -> float:
-        """The sum of all squared singular values."""
-        return float(self.scaler.squares(self.moments).sum())
+        self.varying = scaler.varying if scaler.constant.size else slice(None)
+        self.rows, self.width = source.rows, len(size) - len(scaler.constant)
+        self.max_rank = min(self.rows - scaler.center, self.width)
+        self.column_squares = self.scaler.squares(moments)[self.varying]
+        self.total = float(self.column_squares.sum())
 
     @property
     def input_noise(self) -> Floats:
@@ -51,41 +51,44 @@ class Scaled:
         """zᵀz, if the moments hold it."""
         if self.moments.scatter.ndim == 1:
             return None
-        scatter = self.scaler.scatter(self.moments)
-        return scatter[np.ix_(self.varying, self.varying)] if self.scaler.constant.size else scatter
+        return self.scaler.scatter(self.moments)[self.varying][:, self.varying]
 
     @cached_property
     def matrix(self) -> Floats:
-        z = np.empty(self.shape)
+        """z or, without the rows, a matrix with the same singular values and right vectors."""
+        sample = self.source
+        if isinstance(sample, Summary):
+            return self._scaled_factor(sample.factor)
+        z = np.empty((self.rows, self.width))
 
         def fill(span: slice) -> None:
-            for block in blocks(span, self.shape[1]):
-                z[block] = self._rows(block)
+            for block in blocks(span, self.width):
+                rows = self.scaler.apply_block(sample.values[block])
+                z[block] = sample.weighted(rows, block)[:, self.varying]
 
-        list(map_spans(fill, *self.shape))
+        list(map_spans(fill, self.rows, self.width))
         return z
 
     def factor(self) -> Floats:
-        """A matrix with z's singular values and right vectors, and no more rows than columns."""
-        rows, width = self.shape
-        if rows <= width:
+        """Like `matrix`, but never with many more rows than columns."""
+        if isinstance(self.source, Summary) or self.rows <= 2 * len(self.scaler.mean):
             return self.matrix
+        return self._scaled_factor(triangular_factor(self.source, self.moments))
 
-        def triangle(span: slice) -> Floats:
-            upper = np.empty((0, width))
-            for block in blocks(span, width, 8 * width):
-                upper = stacked_triangle(upper, self._rows(block))
-            return upper
-
-        return stacked_triangle(*map_spans(triangle, rows, width, 8 * width))
-
-    def _rows(self, block: slice) -> Floats:
-        z = self.scaler.apply_block(self.sample.values[block])
-        if self.sample.weights is not None:
-            z *= np.sqrt(self.sample.weights[block])[:, None]
-        return z[:, self.varying] if self.scaler.constant.size else z
+    def _scaled_factor(self, factor: Floats) -> Floats:
+        scaled = factor * self.scaler.conversion(self.moments)
+        if self.scaler.center:
+            return scaled[:, self.varying]
+        mean = self.scaler.mean / self.scaler.scale
+        return np.vstack([scaled, math.sqrt(self.moments.count) * mean])
 
 
-def stacked_triangle(*parts: Floats) -> Floats:
-    """R of the QR decomposition of the parts, one above the other."""
-    return np.asarray(np.linalg.qr(np.vstack(parts), mode="r"))
+def scale(source: Source, options: ScalingOptions, *, cross: bool = False) -> tuple[Scaled, Scaler]:
+    """z, and the scaler that makes it. With `cross`, zᵀz comes from the same pass over the rows."""
+    if isinstance(source, Summary):
+        moments = source.moments
+    else:
+        source = source.weighed()
+        moments = summarize(source, cross=cross)
+    scaler = Scaler.of(moments, options)
+    return Scaled(source, moments, scaler), scaler

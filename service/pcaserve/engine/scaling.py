@@ -112,6 +112,10 @@ class Scaler:
     def apply(self, rows: Floats) -> Floats:
         return finite(map_rows(self.apply_block, rows, rows.shape[1]), "scaled data")
 
+    def conversion(self, moments: Moments) -> Floats:
+        """What turns deviations in the moments' units into z. A constant column's are rounding."""
+        return np.where(self.std > 0, moments.unit / self.scale, 0.0)
+
     def scatter(self, moments: Moments) -> Floats:
         """zᵀz, from the moments alone."""
         return self._rescale(moments, moments.scatter)
@@ -121,7 +125,7 @@ class Scaler:
         return self._rescale(moments, moments.squares)
 
     def _rescale(self, moments: Moments, scatter: Floats) -> Floats:
-        factor = np.where(self.std > 0, moments.unit / self.scale, 0.0)
+        factor = self.conversion(moments)
         result = scatter * factor
         result *= factor if scatter.ndim == 1 else factor[:, None]
         if not self.center:

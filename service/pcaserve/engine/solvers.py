@@ -33,9 +33,9 @@ class Spectrum:
     complete: bool
 
 
-def first_solver(shape: tuple[int, ...], wanted: int | None) -> Solver:
+def first_solver(shorter_side: int, wanted: int | None) -> Solver:
     """What `auto` starts with: iteration pays only for a small part of a big matrix."""
-    few = wanted is not None and min(shape) >= max(500, 48 * block_size(wanted))
+    few = wanted is not None and shorter_side >= max(500, 48 * block_size(wanted))
     return "truncated" if few else "eigh"
 
 
@@ -47,7 +47,7 @@ def spectra(z: Scaled, solver: Solver, wanted: int | None, patient: bool) -> Ite
     wanted = min(wanted or z.max_rank, z.max_rank)
     found = None
     if solver == "truncated":
-        side = min(z.shape)
+        side = min(z.matrix.shape)
         found = _by_iteration(z, wanted, side if patient else side // 6)
     if solver != "svd":
         yield found or _by_eigh(z, wanted)
@@ -79,19 +79,19 @@ def _by_svd(z: Scaled) -> Spectrum:
     factor = z.factor()
     # LAPACK is quicker on the tall orientation.
     vectors, values, _ = np.linalg.svd(factor.T, full_matrices=False)
-    real = values > values[0] * EPSILON * 8 * math.sqrt(max(z.shape))
+    real = values > values[0] * EPSILON * 8 * math.sqrt(max(z.rows, z.width))
     count = min(int(real.sum()), z.max_rank)
     return _spectrum(z, "svd", values[:count] ** 2, vectors.T[:count], complete=True)
 
 
 def _tall(z: Scaled) -> Floats:
-    return z.matrix if z.shape[0] >= z.shape[1] else z.matrix.T
+    return z.matrix if len(z.matrix) >= z.width else z.matrix.T
 
 
 def _from_eigenpairs(z: Scaled, solver: Solver, squares: Floats, columns: Floats) -> Spectrum:
     count = int(np.count_nonzero(squares > TRUSTED_SHARE * squares[0]))
     squares, columns = squares[:count], columns[:, :count]
-    if len(columns) != z.shape[1]:  # these are left vectors: v = zᵀu / σ
+    if len(columns) != z.width:  # these are left vectors: v = zᵀu / σ
         left = columns / np.sqrt(squares)
         columns = map_rows(lambda rows: rows @ left, z.matrix.T, count, 512)
     return _spectrum(z, solver, squares, columns.T, complete=count == z.max_rank)
@@ -104,17 +104,14 @@ def _spectrum(
     real = squares > z.moments.count * (vectors**2 @ z.input_noise**2)
     if not real.all():
         squares, vectors = squares[real], vectors[real]
-    full = np.zeros((len(squares), len(z.varying)))
-    full[:, z.varying if z.scaler.constant.size else slice(None)] = oriented(vectors)
+    full = np.zeros((len(squares), len(z.scaler.mean)))
+    full[:, z.varying] = oriented(vectors)
     return Spectrum(solver, squares, full, complete)
 
 
-def signs(vectors: Floats) -> Floats:
-    """±1 for each row, to make its largest entry positive: the first, among near ties."""
+def oriented(vectors: Floats) -> Floats:
+    """Each row with its largest entry positive: the first, among near ties."""
     size = np.abs(vectors)
     leader = (size >= size.max(axis=1, keepdims=True) * (1 - TIE)).argmax(axis=1)
-    return np.copysign(1.0, vectors[np.arange(len(vectors)), leader])
-
-
-def oriented(vectors: Floats) -> Floats:
-    return vectors * signs(vectors)[:, None] + 0.0  # adding zero turns −0.0 into 0.0
+    signs = np.copysign(1.0, vectors[np.arange(len(vectors)), leader])
+    return vectors * signs[:, None] + 0.0  # adding zero turns −0.0 into 0.0

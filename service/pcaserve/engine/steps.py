@@ -4,20 +4,31 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pcaserve.engine.arrays import TINY, Floats, finite, out_of_range
-from pcaserve.engine.moments import summarize
-from pcaserve.engine.pca import Pca, PcaOptions, fit
+from pcaserve.engine import pca
+from pcaserve.engine.arrays import TINY, Floats, Positions, finite, out_of_range, power_of_two
+from pcaserve.engine.blocks import map_rows
+from pcaserve.engine.moments import Moments, summarize
 from pcaserve.engine.sample import Sample
 from pcaserve.engine.scaled import Scaled
-from pcaserve.engine.scaling import Scaler, ScalingOptions
+from pcaserve.engine.scaling import Scaler, ScalingOptions, is_constant
+from pcaserve.engine.solvers import oriented
+from pcaserve.errors import InvalidError
+
+STANDARD = ScalingOptions()
 
 
-@dataclass(frozen=True)
-class Steps:
-    z: Floats
-    covariance: Floats
-    eigenvalues: Floats
-    projection_matrix: Floats
+@np.errstate(all="ignore")
+def normalize(sample: Sample, low: float, high: float) -> tuple[Floats, Moments]:
+    """Each column's range mapped onto [low, high]. A constant column goes to `low`."""
+    moments = summarize(sample)
+    start = moments.low / moments.unit
+    extent = np.where(is_constant(moments), np.inf, moments.high / moments.unit - start)
+
+    def place(block: Floats) -> Floats:
+        share = (block / moments.unit - start) / extent
+        return share if (low, high) == (0, 1) else low * (1 - share) + high * share  # exact ends
+
+    return finite(map_rows(place, sample.values, sample.width), "normalized data"), moments
 
 
 @np.errstate(all="ignore")
@@ -28,24 +39,86 @@ def covariance(sample: Sample, options: ScalingOptions) -> tuple[Floats, Scaler]
     if not scaler.varying.any():
         return np.zeros_like(moments.scatter), scaler
     z = Scaled(sample, moments, scaler)
-    matrix = z.scaler.scatter(moments) / moments.freedom(options.ddof) * z.gain * z.gain
+    matrix = z.scaler.scatter(moments)
+    matrix = (matrix + matrix.T) * (z.gain / 2 / moments.freedom(options.ddof))  # exactly symmetric
+    matrix *= z.gain
     if (matrix.diagonal()[scaler.std > 0] < TINY).any():
         raise out_of_range("covariance")
-    # Rounding differs between the two triangles; callers may rely on exact symmetry.
-    return finite(np.triu(matrix) + np.triu(matrix, 1).T, "covariance"), scaler
+    return finite(matrix, "covariance"), scaler
 
 
-def all_eigenvalues(sample: Sample, options: ScalingOptions) -> Floats:
-    """One for each column, descending; 0 where there is no component."""
-    every = PcaOptions(scaling=options.scaling, center=options.center, ddof=options.ddof)
-    found = fit(sample, every).explained_variance
-    return np.pad(found, (0, sample.values.shape[1] - len(found)))
+def correlation(sample: Sample) -> tuple[Floats, Scaler]:
+    """Pearson's r. A constant column has 0 with every column, itself included."""
+    matrix, scaler = covariance(sample, STANDARD)
+    np.fill_diagonal(matrix, scaler.varying)
+    return matrix.clip(-1, 1, out=matrix), scaler
 
 
-def explain(sample: Sample, options: PcaOptions, pca: Pca) -> Steps:
+def redundant_pairs(correlation: Floats, threshold: float) -> tuple[Positions, Positions]:
+    """The pairs a < b with |r| of at least `threshold`, strongest first."""
+    a, b = np.nonzero(np.abs(correlation) >= threshold - 1e-12)
+    a, b = a[a < b], b[a < b]
+    order = np.argsort(-np.abs(correlation[a, b]), kind="stable")
+    return a[order], b[order]
+
+
+@np.errstate(all="ignore")
+def eigen(sample: Sample, count: int | None) -> tuple[Floats, Floats]:
+    """The eigenvalues of a symmetric matrix, descending, and its eigenvectors, one a row."""
+    rows, width = sample.values.shape
+    if rows != width:
+        raise InvalidError(
+            "not_symmetric",
+            f"The matrix is {rows} × {width}, not square. For a table of data, use /v1/models.",
+        )
+    if (count or 0) > width:
+        raise pca.too_many_components(count, width)
+    unit = float(power_of_two(np.abs(sample.values).max()))
+    matrix = sample.values.astype(np.float64) / unit
+    skew = np.abs(matrix - matrix.T)
+    if skew.max() > max(1e-12, 16 * float(np.max(sample.precision))):
+        row, column = divmod(int(skew.argmax()), width)
+        raise InvalidError(
+            "not_symmetric",
+            f"It differs from its mirror cell in row {column}, so the matrix isn't symmetric."
+            " For any other matrix, use /v1/svd.",
+            row=row,
+            feature=column,
+        )
+    values, vectors = np.linalg.eigh((matrix + matrix.T) / 2)
+    return finite(values[::-1][:count] * unit, "eigenvalues"), oriented(vectors.T[::-1][:count])
+
+
+def left_vectors(rows: Floats, fitted: pca.Pca) -> Floats:
+    """U of z = UΣVᵀ."""
+    left = fitted.transform(rows) / fitted.singular_values
+    if fitted.singular_values[-1] < 1e-4 * fitted.singular_values[0]:
+        left, triangle = np.linalg.qr(left)  # dividing by a small σ has magnified the rounding
+        left *= np.copysign(1.0, triangle.diagonal())
+    return left
+
+
+@np.errstate(all="ignore")
+def rmse(rows: Floats, approximation: Floats) -> float:
+    errors = (rows - approximation).ravel()
+    unit = power_of_two(finite(np.maximum(errors.max(), -errors.min()), "error"))
+    errors /= unit
+    return float(np.sqrt(errors @ errors / errors.size) * unit)
+
+
+@dataclass(frozen=True)
+class Steps:
+    z: Floats
+    covariance: Floats
+    eigenvalues: Floats
+    projection_matrix: Floats
+
+
+def explain(sample: Sample, options: ScalingOptions, fitted: pca.Pca) -> Steps:
+    eigenvalues = pca.fit_all(sample, options).explained_variance
     return Steps(
-        z=pca.scaler.apply(sample.values),
+        z=fitted.scaler.apply(sample.values),
         covariance=covariance(sample, options)[0],
-        eigenvalues=all_eigenvalues(sample, options),
-        projection_matrix=np.ascontiguousarray(pca.components.T),
+        eigenvalues=np.pad(eigenvalues, (0, sample.width - len(eigenvalues))),
+        projection_matrix=np.ascontiguousarray(fitted.components.T),
     )

@@ -6,38 +6,64 @@ from typing import Any
 
 import numpy as np
 import orjson
+from pydantic import BaseModel, ConfigDict, Field
 
+from pcaserve.engine.arrays import Floats
+from pcaserve.engine.choice import Rule
+from pcaserve.engine.lda import Lda
+from pcaserve.engine.moments import Moments
+from pcaserve.engine.monitor import ControlLimits
 from pcaserve.engine.pca import Pca
-from pcaserve.engine.projection import Projection
 from pcaserve.engine.scaling import Scaler
-from pcaserve.errors import DamagedError, UnreadableError
-from pcaserve.store.model import Model
+from pcaserve.engine.solvers import Solver
+from pcaserve.engine.summary import Summary
+from pcaserve.errors import DamagedError, PcaserveError
+from pcaserve.models.model import Model
+from pcaserve.models.options import ModelOptions
 from pcaserve.tables import npy
 from pcaserve.tables.columns import Columns
 from pcaserve.tables.formats import Body
 
 FORMAT_VERSION = 1
-METHODS: dict[str, type[Projection]] = {"pca": Pca}
 
-# The summary lies within the first HEAD_BYTES, so that a listing needn't read whole models.
+# The heading lies within the first HEAD_BYTES, so that a listing needn't read whole models.
 HEAD_BYTES = 4096
-SUMMARY_BYTES = 504
+HEADING_BYTES = 504
 DIGEST_BYTES = 32
 
 
+class _Meta(BaseModel):
+    model_config = ConfigDict(allow_inf_nan=False, defer_build=True)
+
+    options: ModelOptions
+    columns: Columns
+    solver: Solver
+    n_samples: float = Field(gt=0)
+    summary_rows: int | None = Field(ge=1)
+    classes: list[str | bool | int | float] | None
+    limits: ControlLimits | None
+    suggestions: dict[Rule, int] | None
+
+
 def encode(model: Model) -> bytes:
-    parts = _parts(model.fitted.scaler) | _parts(model.fitted)
-    del parts["scaler"]
-    arrays = {name: part for name, part in parts.items() if isinstance(part, np.ndarray)}
-    scalars = {name: part for name, part in parts.items() if name not in arrays}
+    arrays = arrays_of(model)
     meta = orjson.dumps(
-        {"parameters": scalars, "columns": _parts(model.columns), "options": model.options}
+        {
+            "options": model.options.applied(),
+            "columns": _parts(model.columns),
+            "solver": model.fitted.solver,
+            "n_samples": model.fitted.n_samples,
+            "summary_rows": model.summary and model.summary.rows,
+            "classes": model.fitted.classes if isinstance(model.fitted, Lda) else None,
+            "limits": model.limits,
+            "suggestions": model.suggestions,
+        }
     )
     meta += b" " * (-len(meta) % 64)  # keeps the arrays aligned
     record = np.dtype(
         [
             ("format_version", "<i8"),
-            ("summary", f"S{SUMMARY_BYTES}"),
+            ("heading", f"S{HEADING_BYTES}"),
             ("meta", f"S{len(meta)}"),
             *((name, "<f8", array.shape) for name, array in arrays.items()),
             ("sha256", "u1", (DIGEST_BYTES,)),
@@ -47,7 +73,7 @@ def encode(model: Model) -> bytes:
         [
             npy.header(record, ()),
             FORMAT_VERSION.to_bytes(8, "little"),
-            orjson.dumps(model.summary()).ljust(SUMMARY_BYTES),
+            orjson.dumps(model.heading()).ljust(HEADING_BYTES),
             meta,
             *(array.astype("<f8", copy=False).tobytes() for array in arrays.values()),
         ]
@@ -55,50 +81,70 @@ def encode(model: Model) -> bytes:
     return content + hashlib.sha256(content).digest()
 
 
+def arrays_of(model: Model) -> dict[str, Floats]:
+    parts = _parts(model.fitted.scaler) | _parts(model.fitted)
+    parts["rotated_loadings"] = model.rotated_loadings
+    if model.summary:
+        summary = _parts(model.summary.moments) | _parts(model.summary)
+        parts |= {f"summary_{name}": part for name, part in summary.items()}
+    return {name: part for name, part in parts.items() if isinstance(part, np.ndarray)}
+
+
 def decode(data: Body) -> Model:
-    summary = read_summary(data)
+    heading = read_heading(data)
     if hashlib.sha256(memoryview(data)[:-DIGEST_BYTES]).digest() != data[-DIGEST_BYTES:]:
-        raise _damaged("its checksum doesn't match")
+        raise damaged("its checksum doesn't match")
     (_, _, layout), start = npy.read_header(data)
     try:
         record = np.frombuffer(data, layout, offset=start).reshape(())
-        meta = orjson.loads(record["meta"].item())
         arrays = {name: record[name] for name in layout.names or () if layout[name].base == "<f8"}
-        parts = meta["parameters"] | arrays
-        parts["scaler"] = _build(Scaler, parts)
-        return Model(
-            method=summary["method"],
-            fitted=_build(METHODS[summary["method"]], parts),
-            columns=Columns(**meta["columns"]),
-            options=meta["options"],
-            id=summary["id"],
-            created_at=summary["created_at"],
-        )
-    except (KeyError, TypeError, ValueError) as error:
-        raise _damaged("a part of it is missing or malformed") from error
+        return _assemble(heading, _Meta.model_validate_json(record["meta"].item()), arrays)
+    except (KeyError, TypeError, ValueError, PcaserveError) as error:
+        raise damaged("a part of it is missing or malformed") from error
 
 
-def read_summary(head: Body) -> dict[str, Any]:
+def _assemble(heading: dict[str, Any], meta: _Meta, arrays: dict[str, Floats]) -> Model:
+    parts = dict(meta.options) | dict(meta) | arrays
+    parts["scaler"] = _build(Scaler, parts)
+    summary = None
+    if meta.summary_rows is not None:
+        moments = _build(Moments, parts | {"summary_count": meta.n_samples}, "summary_")
+        summary = Summary(moments, arrays["summary_factor"], meta.summary_rows)
+    return Model(
+        _build(Pca if meta.options.method == "pca" else Lda, parts),
+        meta.columns,
+        meta.options,
+        meta.limits,
+        arrays.get("rotated_loadings"),
+        meta.suggestions,
+        summary,
+        heading["id"],
+        heading["created_at"],
+        heading["expires_at"],
+    )
+
+
+def read_heading(head: Body) -> dict[str, Any]:
     try:
         start = npy.read_header(head)[1]
         version = int.from_bytes(head[start : start + 8], "little")
-        summary = orjson.loads(head[start + 8 : start + 8 + SUMMARY_BYTES])
-    except (UnreadableError, ValueError):
-        summary = None
-    if not isinstance(summary, dict):
-        raise _damaged("it doesn't start as a model file does")
+        heading = orjson.loads(head[start + 8 : start + 8 + HEADING_BYTES])
+    except (PcaserveError, ValueError):
+        heading = None
+    if not isinstance(heading, dict):
+        raise damaged("it doesn't start as a model file does")
     if version != FORMAT_VERSION:
-        raise _damaged(f"it has format version {version}, and this release reads {FORMAT_VERSION}")
-    return summary
+        raise damaged(f"it has format version {version}, and this release reads {FORMAT_VERSION}")
+    return heading
 
 
 def _parts(record: Any) -> dict[str, Any]:
     return {field.name: getattr(record, field.name) for field in fields(record)}
 
 
-def _build(kind: Any, parts: dict[str, Any]) -> Any:
-    return kind(**{field.name: parts[field.name] for field in fields(kind) if field.name in parts})
+def _build(kind: Any, parts: dict[str, Any], prefix: str = "") -> Any:
+    return kind(**{field.name: parts[prefix + field.name] for field in fields(kind)})
 
 
-def _damaged(reason: str) -> DamagedError:
+def damaged(reason: str) -> DamagedError:
     return DamagedError("damaged_model", f"The model's file can't be opened: {reason}.")

@@ -1,78 +1,160 @@
-"""The stored models, behind this worker's cache."""
+"""One tenant's models, and the aliases that name them."""
 
-from contextlib import suppress
-from operator import itemgetter
-from threading import Lock
+import re
+import time
+from datetime import datetime
 from typing import Any
 
-from cachetools import LRUCache
+from pcaserve.errors import (
+    ConflictError,
+    DamagedError,
+    InvalidError,
+    NotFoundError,
+    StoreFullError,
+    quoted,
+)
+from pcaserve.models.model import MODEL_PREFIX, Model, timestamp
+from pcaserve.store import expiry, model_file
+from pcaserve.store.base import Store
+from pcaserve.store.cache import Cache, Entry
 
-from pcaserve.errors import DamagedError, NotFoundError, quoted
-from pcaserve.store import model_file
-from pcaserve.store.directory import DirectoryStore
-from pcaserve.store.model import MODEL_ID, Model
-
-# Beside its file's bytes, a model in use holds a copy of its components, and Python objects.
-MEMORY_PER_FILE_BYTE = 3
+MODEL_ID = re.compile(MODEL_PREFIX + "[0-9a-f]{46}")
+# Lower case only, since some file systems would take `Prod` for `prod`.
+ALIAS = re.compile(rf"(?!{MODEL_PREFIX}|merge$|import$)[a-z0-9][a-z0-9._-]{{0,99}}")
+MAX_ALIASES = 10_000
 
 
 class Models:
-    def __init__(self, store: DirectoryStore, cache_bytes: int) -> None:
-        self._store = store
-        self._cache: LRUCache[str, tuple[Model, int]] = LRUCache(cache_bytes, itemgetter(1))
-        self._lock = Lock()
+    """Wherever a `name` is taken, it is an id or an alias."""
 
-    def add(self, model: Model) -> None:
-        self._store.put(f"{model.id}.npy", model_file.encode(model))
+    def __init__(self, store: Store, tenant: str, cache: Cache, quota: int | None) -> None:
+        self._store, self._cache, self._quota = store, cache, quota
+        self._tenant, self._models, self._aliases = tenant, f"{tenant}/models", f"{tenant}/aliases"
 
-    def cached(self, model_id: str) -> Model | None:
-        """Models never change, so the store need only confirm that this one wasn't deleted."""
-        with self._lock:
-            entry = self._cache.get(model_id)
-        return entry[0] if entry and self._store.has(f"{model_id}.npy") else None
-
-    def load(self, model_id: str) -> Model:
-        data = self._store.get(_key(model_id))
-        if data is None:
-            raise _not_found(model_id)
+    def add(self, model: Model, data: bytes | None = None) -> None:
+        """`data` is the model's file, if that has been made already."""
+        key, data = self._key(model.id), data or model_file.encode(model)
+        if model.expires_at:
+            expiry.schedule(self._store, key, datetime.fromisoformat(model.expires_at).timestamp())
         try:
-            model = model_file.decode(data)
+            self._store.add(key, data, self._quota)
+        except StoreFullError:
+            expiry.sweep(self._store)
+            self._store.add(key, data, self._quota)
+
+    def cached(self, name: str) -> Model | None:
+        """The model, if that can be told without waiting. Models never change, but they can go."""
+        entry = self._cache.get(f"{self._tenant}/{name}")
+        if entry is None or _expired(entry.model.expires_at):
+            return None
+        model = entry.model
+        if lease := self._store.lease_seconds:
+            return model if time.monotonic() - entry.confirmed < lease else None
+        if name != model.id and self._target(name) != model.id:
+            return None
+        return model if self._store.has(f"{self._models}/{model.id}.npy") else None
+
+    def load(self, name: str) -> Model:
+        asked_at, cache_key = time.monotonic(), f"{self._tenant}/{name}"
+        model_id = self._target(name) if ALIAS.fullmatch(name) else name
+        known = self._cache.get(cache_key)
+        try:
+            if known and known.model.id == model_id and self._store.has(self._key(model_id)):
+                entry = Entry(known.model, known.file_bytes, asked_at)
+            elif model_id and (data := self._store.get(self._key(model_id))) is not None:
+                entry = Entry(model_file.decode(data), len(data), asked_at)
+            else:
+                entry = None
         except DamagedError as error:
             error.detail += " Restore it from a backup, or delete it and fit again."
             raise
-        with self._lock, suppress(ValueError):  # larger than the whole cache
-            self._cache[model_id] = model, MEMORY_PER_FILE_BYTE * len(data)
-        return model
+        if entry is None or _expired(entry.model.expires_at):
+            self._cache.forget(cache_key)
+            raise _not_found(name)
+        self._cache.keep(cache_key, entry)
+        return entry.model
 
     def delete(self, model_id: str) -> None:
-        if not self._store.delete(_key(model_id)):
-            raise _not_found(model_id)
-        with self._lock:
-            self._cache.pop(model_id, None)
+        key = self._key(model_id)
+        with self._store.lock(self._tenant):
+            if self._heading(model_id) is None:
+                raise _not_found(model_id)
+            if named := [name for name, target in self.aliases().items() if target == model_id]:
+                raise ConflictError(
+                    "model_in_use",
+                    f"The alias {named[0]!r} names this model. Move or delete the alias first.",
+                )
+            self._store.delete(key)
+        self._retire(model_id)
 
     def page(self, after: str | None, count: int) -> tuple[list[dict[str, Any]], str | None]:
-        """Summaries, newest first, and the id that the next page comes after."""
-        keys = self._store.keys(after, count + 1)
-        ids = [key.removesuffix(".npy") for key in keys]
-        summaries = [self._summary(id) for id in ids[:count] if MODEL_ID.fullmatch(id)]
-        return list(filter(None, summaries)), ids[count - 1] if len(ids) > count else None
+        """Headings, newest first, and the id that the next page comes after."""
+        ids = [
+            name.removesuffix(".npy") for name in self._store.names(self._models, after, count + 1)
+        ]
+        headings = [self._heading(id) for id in ids[:count] if MODEL_ID.fullmatch(id)]
+        return list(filter(None, headings)), ids[count - 1] if len(ids) > count else None
 
-    def _summary(self, model_id: str) -> dict[str, Any] | None:
-        head = self._store.get(_key(model_id), model_file.HEAD_BYTES)
+    def aliases(self) -> dict[str, str]:
+        names = filter(ALIAS.fullmatch, self._store.names(self._aliases, None, MAX_ALIASES))
+        return {name: target for name in sorted(names) if (target := self._target(name))}
+
+    def alias(self, name: str) -> str:
+        if not (ALIAS.fullmatch(name) and (target := self._target(name))):
+            raise NotFoundError("alias_not_found", f"There is no alias {quoted(name)}.")
+        return target
+
+    def set_alias(self, name: str, target: str) -> str:
+        if not ALIAS.fullmatch(name):
+            raise InvalidError(
+                "invalid_alias",
+                "An alias is up to 100 lower-case letters, digits, dots, dashes and underscores."
+                f" It starts with a letter or digit, but not {MODEL_PREFIX}. merge and import are"
+                " reserved.",
+            )
+        with self._store.lock(self._tenant):
+            model_id = self.load(target).id
+            is_new = self._target(name) is None
+            if is_new and len(self._store.names(self._aliases, None, MAX_ALIASES)) == MAX_ALIASES:
+                raise StoreFullError("quota_exceeded", f"The limit is {MAX_ALIASES:,} aliases.")
+            self._store.put(f"{self._aliases}/{name}", model_id.encode())
+        self._retire(name)
+        return model_id
+
+    def delete_alias(self, name: str) -> None:
+        self.alias(name)
+        self._store.delete(f"{self._aliases}/{name}")
+        self._retire(name)
+
+    def _retire(self, name: str) -> None:
+        """Wait until no worker can still be trusting what the name used to mean."""
+        self._cache.forget(f"{self._tenant}/{name}")
+        time.sleep(self._store.lease_seconds * 1.1)
+
+    def _target(self, alias: str) -> str | None:
+        target = self._store.get(f"{self._aliases}/{alias}")
+        return None if target is None else target.decode(errors="replace")
+
+    def _heading(self, model_id: str) -> dict[str, Any] | None:
+        head = self._store.get(self._key(model_id), model_file.HEAD_BYTES)
         try:
-            return None if head is None else model_file.read_summary(head)
+            heading = None if head is None else model_file.read_heading(head)
         except DamagedError as error:
             return {"id": model_id, "error": error.detail}
+        return None if heading is None or _expired(heading.get("expires_at")) else heading
+
+    def _key(self, model_id: str) -> str:
+        if not MODEL_ID.fullmatch(model_id):
+            raise _not_found(model_id)
+        return f"{self._models}/{model_id}.npy"
 
 
-def _key(model_id: str) -> str:
-    if not MODEL_ID.fullmatch(model_id):
-        raise _not_found(model_id)
-    return f"{model_id}.npy"
+def _expired(expires_at: str | None) -> bool:
+    return expires_at is not None and expires_at <= timestamp()
 
 
-def _not_found(model_id: str) -> NotFoundError:
+def _not_found(name: str) -> NotFoundError:
     return NotFoundError(
         "model_not_found",
-        f"There is no model {quoted(model_id, 60)}. GET /v1/models lists those that exist.",
+        f"There is no model {quoted(name, 60)}. GET /v1/models lists those that exist.",
     )

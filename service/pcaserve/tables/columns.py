@@ -37,6 +37,11 @@ class Columns:
     def is_everything(self) -> bool:
         return self.positions == list(range(self.width))
 
+    @cached_property
+    def labels(self) -> list[str]:
+        """The names or, without any, x0, x1, … by position."""
+        return self.names or [f"x{at}" for at in self.positions]
+
     def find_in(self, table: Table) -> "Columns":
         """These columns in another table: by name if both sides have names, else by position."""
         width = table.values.shape[1]

@@ -18,8 +18,8 @@ Chunks = Iterable[bytes | memoryview]
 
 
 class Codec(Protocol):
-    """What a format's module offers. Only formats in `WRITABLE` have `write`, and only those in
-    `STREAMABLE` have `read_batches`.
+    """What a format's module offers. Only those in `WRITABLE` have `write`, and a workbook has
+    no `read_batches`.
     """
 
     def read(self, body: Body, options: ReadOptions, limits: Limits) -> Table: ...
@@ -128,7 +128,6 @@ CSV = Format(
 
 FORMATS = (JSON, CSV, JSON_LINES, NPY, ARROW, PARQUET, XLSX)
 WRITABLE = {format.name: format for format in (CSV, NPY, ARROW, PARQUET)}
-STREAMABLE = (CSV, JSON_LINES, ARROW, PARQUET)
 
 # Text can hold a column in every two bytes, and each is judged in Python.
 QUICK_TEXT_BYTES = 12 << 10

@@ -1,118 +1,123 @@
 """JSON: a list of rows or of records, bare or as `data` beside `columns`, `index` and options."""
 
-import json
 import re
-from collections import Counter
-from typing import Any
-
-import orjson
+from collections.abc import Iterator
+from typing import Any, BinaryIO
 
 from pcaserve.errors import InvalidError, UnreadableError, quoted
-from pcaserve.tables import json_cells, json_dense
+from pcaserve.tables import json_batches, json_cells, json_dense
 from pcaserve.tables.formats import Body
+from pcaserve.tables.json_slices import BYTES_PER_PARSED_BYTE, Slices
+from pcaserve.tables.json_text import parse
 from pcaserve.tables.options import ReadOptions
 from pcaserve.tables.table import Limits, Table
+from pcaserve.tables.text.blocks import BodyFile
 
-_BARE = re.compile(rb"[ \t\r\n]*\[")
+_OPENING = re.compile(rb'(?:[ \t\r\n]*|\{"data":)\[')
 _DATA = re.compile(rb'"data"[ \t\r\n]*:[ \t\r\n]*\[')
 _SPACE = b" \t\r\n"
+_NOTHING_ELSE = (b'{"data":[]}', b'{"data": []}', b"[]")
 _EXAMPLE = 'Send a list of rows, [[1, 2], [3, 4]], bare or as {"data": …}.'
 
 
 def read(body: Body, options: ReadOptions, limits: Limits) -> Table:
-    return _read_dense(body, limits) or _read_any(body, limits)
+    if found := cut_out_numbers(body, limits):
+        table, rest = found
+        limits.check(len(table.values), table.values.shape[1])
+        if rest in _NOTHING_ELSE:
+            return table
+        try:
+            envelope = _envelope(parse(rest))
+        except UnreadableError:  # its position would be wrong without the matrix
+            pass
+        else:
+            if envelope["data"] == []:  # or else what was cut out belonged to something else
+                return _finish(table, envelope)
+    return _read_any(body, options, limits)
 
 
-def _read_dense(body: Body, limits: Limits) -> Table | None:
-    """Cut the matrix out of the document, so that its cells never become Python floats."""
-    opening = _BARE.match(body) or _DATA.search(body)
+def read_batches(file: BinaryIO, options: ReadOptions, limits: Limits) -> Iterator[Table]:
+    slices = Slices(file, limits)
+    if not slices.has_rows:
+        raise InvalidError("not_a_table", f"The body has no rows. {_EXAMPLE}")
+    yield from json_batches.batches(slices, options, limits, _names(slices.before))
+    early = slices.before.keys() & {"columns"}
+    for key in _envelope(slices.envelope).keys() - early - {"data", "index"}:
+        remedy = "put columns before data" if key == "columns" else "give options in the query"
+        raise InvalidError(
+            "invalid_option", f"{quoted(key)} comes too late: in a stream, {remedy}."
+        )
+
+
+def cut_out_numbers(body: Body, limits: Limits) -> tuple[Table, bytes] | None:
+    """The first `data`, if it is all numbers, and the document with that list emptied.
+
+    This way the cells never become Python floats.
+    """
+    opening = _OPENING.match(body) or _DATA.search(body)
     if not opening:
         return None
     start, end = opening.end(), len(body)
     # A matrix of numbers has no quote or brace in it, so it closes before the next one.
-    for mark in (b'"', b"}"):
-        if (found := body.find(mark, start, end)) >= 0:
-            end = found
+    if (found := body.find(b'"', start)) >= 0:
+        end = found
+    if (found := body.find(b"}", start, end)) >= 0:
+        end = found
     if (end := body.rfind(b"]", start, end)) < 0:
         return None
     last = body.rfind(b"]", start, end)
-    if last < 0:  # a flat list is one row
-        dense = json_dense.read_rows(body, start - 1, end + 1, limits)
+    if last < 0:
+        dense = json_dense.read_flat(body, start, end, limits)
     elif body[last + 1 : end].strip(_SPACE):
         return None
     else:
         dense = json_dense.read_rows(body, start, last + 1, limits)
-    if dense is None:
-        return None
-    try:
-        rest = parse(body[:start] + body[end:])
-    except UnreadableError:  # the position would be wrong without the matrix
-        return None
-    envelope = _envelope(rest)
-    if envelope.pop("data") != []:  # what was cut out belonged to something else
-        return None
-    names = _names(envelope.pop("columns", None))
-    return _finish(Table(dense[0], complete=dense[1]), names, envelope)
+    return dense and (Table(dense[0], complete=dense[1]), bytes(body[:start] + body[end:]))
 
 
-def _read_any(body: Body, limits: Limits) -> Table:
+def _read_any(body: Body, options: ReadOptions, limits: Limits) -> Table:
+    if len(body) > 2 * json_dense.SLICE_BYTES and (table := _read_sliced(body, options, limits)):
+        return table
+    limits.reserve(BYTES_PER_PARSED_BYTE * len(body))
     envelope = _envelope(parse(body))
-    names = _names(envelope.pop("columns", None))
-    data = envelope.pop("data")
+    data = envelope["data"]
     if not isinstance(data, list):
         raise InvalidError("not_a_table", f"The data isn't a list. {_EXAMPLE}")
-    return _finish(json_cells.tabulate(data, names, limits), names, envelope)
+    rows = data if data and isinstance(data[0], (list, dict)) else [data]
+    table = json_batches.read(
+        lambda: [(rows, None)], _with_gaps(options, envelope), limits, _names(envelope)
+    )
+    return _finish(table, envelope)
 
 
-def parse(body: Body) -> Any:
-    """Any JSON document. NaN and numbers out of range come through, to be refused by position."""
-    body = body if isinstance(body, bytes | bytearray) else body[:]
-    try:
-        document = orjson.loads(body)
-    except orjson.JSONDecodeError:
-        pass
-    else:
-        # orjson lets a repeated key win silently; then there are more colons than keys.
-        if body.count(b":") == _count_keys(document):
-            return document
-    try:
-        return json.loads(body, object_pairs_hook=_without_repeats, parse_constant=_infinite)
-    except json.JSONDecodeError as error:
-        raise UnreadableError(
-            "invalid_json",
-            f"The body isn't valid JSON: {error.msg.lower()} at line {error.lineno},"
-            f" character {error.colno}.",
-            line=error.lineno,
-        ) from None
-    except (ValueError, RecursionError):
-        raise UnreadableError(
-            "invalid_json", "The body isn't UTF-8, nests too deeply or has an overlong number."
-        ) from None
+def _read_sliced(body: Body, options: ReadOptions, limits: Limits) -> Table | None:
+    """Parsed whole, it would take many times its size, and hold the GIL for seconds."""
+    slices = Slices(BodyFile(body), limits)
+
+    def read_with(keys: dict[str, Any]) -> Table:
+        return json_batches.read(parts, _with_gaps(options, keys), limits, _names(keys))
+
+    def parts() -> Slices:
+        nonlocal slices
+        slices = Slices(BodyFile(body), limits)
+        return slices
+
+    if not slices.has_rows:
+        return None
+    table = read_with(slices.before)
+    envelope = _envelope(slices.envelope)
+    late = envelope.keys() - slices.before.keys()
+    faulty = any(labels.fault for labels in table.labels.values())
+    if "na_values" in late or ("columns" in late and (table.names or faulty)):
+        table = read_with(envelope)  # what followed the rows changes how they are read
+    return _finish(table, envelope)
 
 
-def _infinite(_: str) -> float:
-    return float("inf")  # even for NaN, which would pass for a missing cell
-
-
-def _count_keys(document: Any) -> int:
-    if isinstance(document, dict):
-        data = document.get("data")
-        return len(document) + (_count_keys(data) if isinstance(data, list) else 0)
-    if isinstance(document, list):
-        return sum(len(row) for row in document if type(row) is dict)
-    return 0
-
-
-def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    merged = dict(pairs)
-    if len(merged) < len(pairs):
-        counts = Counter(key for key, _ in pairs)
-        for key, value in pairs:
-            if counts[key] > 1 and (value != merged[key] or key == "data"):
-                raise InvalidError(
-                    "duplicate_key", f"The key {quoted(key)} is given twice. Give it once."
-                )
-    return merged
+def _with_gaps(options: ReadOptions, envelope: dict[str, Any]) -> ReadOptions:
+    given = envelope.get("na_values")
+    if not isinstance(given, list):
+        return options
+    return ReadOptions.model_construct(na_values=[*options.na_values, *map(str, given)])
 
 
 def _envelope(document: Any) -> dict[str, Any]:
@@ -123,26 +128,22 @@ def _envelope(document: Any) -> dict[str, Any]:
     raise InvalidError("not_a_table", f"The body has no data. {_EXAMPLE}")
 
 
-def _names(columns: Any) -> list[str] | None:
-    if columns is None:
+def _names(envelope: dict[str, Any]) -> list[str] | None:
+    if (columns := envelope.get("columns")) is None:
         return None
     # pandas numbers the columns of a frame that has no names.
-    if not isinstance(columns, list) or not set(map(type, columns)) <= {str, int, float}:
+    if not isinstance(columns, list) or not (kinds := set(map(type, columns))) <= {str, int, float}:
         raise InvalidError("invalid_columns", "columns must be a list of names.")
-    if set(map(type, columns)) != {str}:
-        columns = list(map(str, columns))
-    return json_cells.checked_text(columns)
+    return json_cells.checked_text(columns if kinds == {str} else list(map(str, columns)))
 
 
-def _finish(table: Table, names: list[str] | None, envelope: dict[str, Any]) -> Table:
+def _finish(table: Table, envelope: dict[str, Any]) -> Table:
     rows, width = table.values.shape
-    if names is not None:
+    if (names := _names(envelope)) is not None:
         if len(names) != width:
-            raise InvalidError(
-                "invalid_columns", f"columns has {len(names)} names for rows of {width} cells."
-            )
+            raise json_cells.wrong_names(names, width)
         table.names = names
-    if (index := envelope.pop("index", None)) is not None:
+    if (index := envelope.get("index")) is not None:
         if not isinstance(index, list) or not set(map(type, index)) <= {str, int, float}:
             raise InvalidError("invalid_index", "index must be a list of strings or numbers.")
         if len(index) != rows:
@@ -150,5 +151,5 @@ def _finish(table: Table, names: list[str] | None, envelope: dict[str, Any]) -> 
         if float("inf") in index or float("-inf") in index:
             raise InvalidError("invalid_index", "index has a label that is NaN or infinite.")
         table.index = json_cells.checked_text(index)
-    table.options = envelope
+    table.options = {k: v for k, v in envelope.items() if k not in ("data", "columns", "index")}
     return table

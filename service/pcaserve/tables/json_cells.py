@@ -16,27 +16,16 @@ from pcaserve.tables.table import Labels, Limits, Table
 NUMERIC = {float, int, NoneType}
 
 
-def tabulate(data: list[Any], names: list[str] | None, limits: Limits) -> Table:
-    if data and not isinstance(data[0], list | dict):
-        data = [data]
-    if not data or not any(data):
+def tabulate(rows: list[Any], names: list[str] | None, limits: Limits) -> Table:
+    """`rows` are all lists of one length, or all records, whose keys are `names`."""
+    records = type(rows[0]) is dict
+    width = len(names or ()) if records else len(rows[0])
+    if not width:
         raise InvalidError("empty_table", "The data has no cells. Send at least one row.")
-    kind = type(data[0])
-    if set(map(type, data)) != {kind}:
-        row = next(at for at, cells in enumerate(data) if type(cells) is not kind)
-        expected = "a record" if kind is dict else "a list"
-        raise InvalidError("ragged_row", f"Row {row} isn't {expected}, as row 0 is.", row=row)
-    if kind is dict:
-        names = names or checked_text(list(dict.fromkeys(chain.from_iterable(data))))
-        limits.check(len(data), len(names))
-        rows = _record_cells(data, names)
-    else:
-        _check_widths(data)
-        limits.check(len(data), len(data[0]))
-        rows = data
-    width = len(rows[0])
-    named = names if names is not None and len(names) == width else None
-    table = Table(np.empty((0, width)), named)
+    limits.check(len(rows), width)
+    if records and names:
+        rows = _record_cells(rows, names)
+    table = Table(np.empty((0, width)), names)
     if set(map(type, chain.from_iterable(rows))) <= NUMERIC:
         table.values = _floats(rows)
         return table
@@ -70,16 +59,10 @@ def _record_cells(records: list[dict[str, Any]], names: list[str]) -> list[Any]:
     return [list(map(record.get, names)) for record in records]  # an absent key is a gap
 
 
-def _check_widths(rows: list[list[Any]]) -> None:
-    width = len(rows[0])
-    if len(set(map(len, rows))) > 1:
-        row = next(at for at, cells in enumerate(rows) if len(cells) != width)
-        raise InvalidError(
-            "ragged_row",
-            f"Row {row} has {len(rows[row])} cells, but row 0 has {width}."
-            " Give every row the same length, with null for a missing cell.",
-            row=row,
-        )
+def wrong_names(names: list[str], width: int) -> InvalidError:
+    return InvalidError(
+        "invalid_columns", f"columns has {len(names)} names for rows of {width} cells."
+    )
 
 
 def _floats(rows: list[Any]) -> Any:

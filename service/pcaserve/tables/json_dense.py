@@ -61,6 +61,21 @@ def read_rows(body: Body, start: int, end: int, limits: Limits) -> tuple[Floats,
         start = comma.end()
 
 
+def read_flat(body: Body, start: int, end: int, limits: Limits) -> tuple[Floats, bool] | None:
+    """The cells `1, 2, …` in `body[start:end]`, as one row."""
+    parts, complete = [], True
+    while start <= end:
+        cut = body.find(b",", start + SLICE_BYTES, end)
+        cut = end if cut < 0 else cut
+        text = b"".join((b"[", memoryview(body)[start:cut], b"]"))
+        if not (part := read_rows(text, 0, len(text), Limits())):
+            return None
+        parts.append(part[0])
+        complete, start = complete and part[1], cut + 1
+        limits.reserve(16 * part[0].size * len(parts))
+    return np.hstack(parts) if parts[1:] else parts[0], complete
+
+
 def _parse(text: bytes) -> Floats | None:
     if not hasattr(_local, "parser"):
         _local.parser = Parser()

@@ -1,16 +1,32 @@
 """From a posted table to the checked numbers that the engine gets."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
+from pydantic import Field
 
-from pcaserve.engine.arrays import Floats
+from pcaserve.engine.arrays import Flags, Floats, Positions
+from pcaserve.engine.impute import ImputeOptions, Method, impute
 from pcaserve.engine.sample import Sample
 from pcaserve.errors import InvalidError, PcaserveError
-from pcaserve.tables.columns import Columns, carried
+from pcaserve.tables.columns import Column, ColumnOptions, Columns, carried, choose, locate
 from pcaserve.tables.table import Label, Table
+
+
+class GapOptions(ColumnOptions):
+    na_values: list[str] = Field([], description="Cells that count as missing.")
+    missing: Literal["error", "drop"] | Method = Field(
+        "error", description="Refuse a gap, drop its row, or fill it in as `/v1/impute` does."
+    )
+
+
+class SampleOptions(GapOptions):
+    weights: Column | None = Field(
+        None, description="The column of frequencies: weight 3 equals three copies of the row."
+    )
 
 
 @dataclass(slots=True)
@@ -20,23 +36,53 @@ class Selection:
     table: Table
     columns: Columns
     values: Floats
+    gaps: Flags | None  # in the rows as posted; None if there were none
     roles: dict[int, str] = field(default_factory=dict)
+    weights: Floats | None = None
+    kept: Positions | None = None  # None if no row was dropped
 
     @property
     def sample(self) -> Sample:
         epsilon = self.table.epsilon
-        return Sample(
-            self.values, None, None if epsilon is None else epsilon[self.columns.positions]
-        )
+        if epsilon is not None:
+            epsilon = epsilon[self.columns.positions]
+        elif self.values.dtype != self.table.values.dtype:  # widened when gaps were filled
+            epsilon = np.full(self.values.shape[1], np.finfo(self.table.values.dtype).eps, float)
+        return Sample(self.values, self.weights, epsilon)
 
     @property
     def is_plain(self) -> bool:
         """Whether the table was taken just as it came, so that there is nothing to report."""
-        return len(self.columns.positions) == self.columns.width and not self.table.reading
+        whole = len(self.columns.positions) == self.columns.width
+        return whole and self.gaps is None and not self.table.reading
 
-    @property
-    def feature_names(self) -> Sequence[str]:
-        return self.columns.names or [f"x{at}" for at in self.columns.positions]
+    def refuse_gaps(self, remedy: str) -> None:
+        if self.gaps is not None:
+            row, feature = divmod(int(self.gaps.argmax()), self.gaps.shape[1])
+            column = self.columns.positions[feature]
+            raise self.table.fault("missing_value", f"is missing. {remedy}", row, column)
+
+    def drop(self, unwanted: Flags) -> None:
+        if unwanted.any():
+            self.kept = np.flatnonzero(~unwanted)
+            self.values = self.values[self.kept]
+            self.weights = None if self.weights is None else self.weights[self.kept]
+
+    def fill_gaps(self, options: ImputeOptions) -> None:
+        if self.gaps is not None:
+            self.values = impute(self.sample, options)
+
+    def cells(self, column: int) -> Sequence[Label]:
+        return self._remaining(self.table.cells(column))
+
+    def classes(self) -> Sequence[Label]:
+        """The label column, which must have no gaps."""
+        (column,) = (at for at, role in self.roles.items() if role == "label")
+        cells = self.cells(column)
+        if None in cells:
+            what = "is missing, so the row has no class. Use missing=drop."
+            raise self.table.fault("missing_value", what, self._posted(cells.index(None)), column)
+        return cells
 
     def set_aside(self) -> dict[int, str]:
         if len(self.columns.positions) == self.columns.width:
@@ -48,60 +94,118 @@ class Selection:
     def labels(self) -> dict[str, Sequence[Label]]:
         """What identifies each row: the index, then the columns that are carried as labels."""
         table = self.table
-        labels = {} if table.index is None else {"index": table.index}
+        labels = {} if self.kept is None else {"row": self.kept.tolist()}
+        if table.index is not None:
+            labels["index"] = self._remaining(table.index)
         for at, reason in self.set_aside().items():
             if reason in ("text", "row_names", "id", "label"):
                 name = (table.names[at] if table.names else f"x{at}") or "index"
-                labels[name if name not in labels else f"{name}.{at}"] = table.cells(at)
+                labels[name if name not in labels else f"{name}.{at}"] = self.cells(at)
         return labels
 
     def index(self) -> Sequence[Label] | None:
-        """The first labels that tell all the rows apart."""
+        """The index or else the first labels that tell all the rows apart, if only by position."""
         if self.table.index is not None:
-            return self.table.index
-        return next((c for c in self.labels().values() if len(set(c)) == len(c)), None)
+            return self._remaining(self.table.index)
+        named = (at for at, why in self.set_aside().items() if why in ("text", "row_names", "id"))
+        distinct = (cells for cells in map(self.cells, named) if len(set(cells)) == len(cells))
+        return next(distinct, None if self.kept is None else self.kept.tolist())
 
     def report(self) -> dict[str, Any]:
-        names = self.table.names
-        return {
+        names, read = self.table.names, len(self.table.values)
+        report = {
             **self.table.reading,
-            "rows_read": len(self.table.values),
-            "rows_dropped": len(self.table.values) - len(self.values),
+            "rows_read": read,
+            "rows_dropped": read - len(self.values),
             "columns_analysed": len(self.columns.positions),
             "columns_set_aside": [
                 {"column": at, "column_name": names[at] if names else None, "reason": reason}
                 for at, reason in self.set_aside().items()
             ],
-            "missing_cells": 0,
+            "missing_cells": 0 if self.gaps is None else int(np.count_nonzero(self.gaps)),
         }
+        if self.kept is not None:
+            report["dropped_rows"] = np.delete(np.arange(read), self.kept)
+        elif self.gaps is not None:
+            report["imputed_rows"] = np.flatnonzero(self.gaps.any(axis=1))
+        return report
 
     def place(self, error: PcaserveError) -> PcaserveError:
         """An engine's error about one of the analysed columns, in terms of the posted table."""
         if error.feature is None:
             return error
+        row = None if error.row is None else self._posted(error.row)
         column = self.columns.positions[error.feature]
-        return self.table.fault(error.code, f"is at fault. {error.detail}", error.row, column)
+        return self.table.fault(error.code, f"is at fault. {error.detail}", row, column)
+
+    def _posted(self, row: int) -> int:
+        return row if self.kept is None else int(self.kept[row])
+
+    def _remaining(self, cells: Sequence[Label]) -> Sequence[Label]:
+        return cells if self.kept is None else [cells[at] for at in self.kept.tolist()]
 
 
-def select(table: Table, columns: Columns, roles: dict[int, str] | None = None) -> Selection:
-    if table.labels:
-        _check_numeric(table, columns.positions)
-    values = table.values if columns.is_everything else table.values.take(columns.positions, axis=1)
-    if not table.complete and not (good := np.isfinite(values)).all():
-        row, feature = divmod(int(good.argmin()), values.shape[1])
-        column = columns.positions[feature]
-        if np.isnan(values[row, feature]):
-            raise table.fault(
-                "missing_value", "is missing. Fill it in, or drop the row.", row, column
-            )
-        raise table.fault("not_finite", "is NaN, infinite or too large for a float.", row, column)
-    return Selection(table, columns, values, roles or {})
-
-
-def _check_numeric(table: Table, positions: list[int]) -> None:
-    faults = [_fault(table, at) for at in positions if at in table.labels]
-    if faults:
+def select(table: Table, columns: Columns, na_values: Sequence[str]) -> Selection:
+    """Just these columns, as numbers that are finite or missing."""
+    if table.labels and (
+        faults := [_fault(table, at) for at in columns.positions if at in table.labels]
+    ):
         raise min(faults, key=lambda fault: fault.row or 0)
+    values = table.values if columns.is_everything else table.values.take(columns.positions, axis=1)
+    complete = table.complete
+    for text in na_values:
+        with suppress(ValueError), np.errstate(over="ignore"):  # the readers see to words
+            values, complete = np.where(values == float(text), np.nan, values), False
+    if complete or np.isfinite(values).all():
+        return Selection(table, columns, values, None)
+    if (infinite := np.isinf(values)).any():
+        row, feature = divmod(int(infinite.argmax()), values.shape[1])
+        what = "is NaN, infinite or too large for a float."
+        raise table.fault("not_finite", what, row, columns.positions[feature])
+    return Selection(table, columns, values, np.isnan(values))
+
+
+def select_sample(
+    table: Table,
+    options: GapOptions,
+    columns: Columns | None = None,
+    *,
+    needs_label: bool = False,
+) -> Selection:
+    """The `columns`, or else those that the options choose. Gaps that are to be filled remain."""
+    roles: dict[int, str] = {}
+    weights = options.weights if isinstance(options, SampleOptions) else None
+    for role, column in (("label", options.label), ("weights", weights)):
+        if column is not None:
+            (at,) = locate(table, [column], role)
+            if roles.setdefault(at, role) != role:
+                raise table.fault("conflicting_options", "is both label and weights.", None, at)
+    rows = select(table, columns or choose(table, options, roles), options.na_values)
+    rows.roles = roles
+    dropping = options.missing == "drop"
+    if options.missing == "error":
+        rows.refuse_gaps("Fill it in, or set missing to drop, mean, knn or iterative.")
+    unwanted = [rows.gaps.any(axis=1)] if dropping and rows.gaps is not None else []
+    for at, role in roles.items():
+        if role == "weights":
+            rows.weights = _weights(table, at, options)
+            unwanted.append(np.isnan(rows.weights))
+        elif needs_label and dropping:
+            unwanted.append(np.array([cell is None for cell in table.cells(at)]))
+    if unwanted:
+        rows.drop(np.logical_or.reduce(unwanted))
+    return rows
+
+
+def _weights(table: Table, column: int, options: GapOptions) -> Floats:
+    chosen = select(table, Columns(table.values.shape[1], [column], None), options.na_values)
+    if options.missing != "drop":
+        chosen.refuse_gaps("A row needs its weight. Fill it in, or use missing=drop.")
+    weights = chosen.values[:, 0].astype(np.float64)
+    if (weights < 0).any():
+        what = "is negative. Weights are frequencies: 0 or more."
+        raise table.fault("invalid_weights", what, int((weights < 0).argmax()), column)
+    return weights
 
 
 def _fault(table: Table, column: int) -> InvalidError:

@@ -41,6 +41,7 @@ class Table:
     lines: Positions | None = None  # where each row starts in a text file or sheet, from 1
     reading: Mapping[str, Any] = field(default_factory=dict)  # what was detected, for the reply
     options: Mapping[str, Any] = field(default_factory=dict)  # given beside the data
+    first_row: int = 0  # how many rows came before, if this is one batch of a longer table
 
     def cells(self, column: int) -> Sequence[Label]:
         """A column as labels: whole numbers without a decimal point, and None for a gap."""
@@ -55,7 +56,9 @@ class Table:
         """An error whose detail starts with the place and goes on with `what`."""
         name = None if self.names is None else self.names[column]
         line = None if self.lines is None or row is None else int(self.lines[row])
-        return cell_fault(code, what, row, column, name, line)
+        return cell_fault(
+            code, what, row if row is None else self.first_row + row, column, name, line
+        )
 
 
 @dataclass(frozen=True)
@@ -77,6 +80,9 @@ class Limits:
     @property
     def max_cells(self) -> int:
         return self.max_bytes // 4  # what the largest float32 body holds
+
+    def reserve(self, size: int) -> None:
+        """Announce `size` bytes of working memory, for limits that keep a budget."""
 
     def check(self, rows: int, columns: int, what: str = "table") -> None:
         if columns > self.max_columns:

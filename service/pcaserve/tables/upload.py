@@ -65,6 +65,7 @@ def _gunzip(body: Body, limits: Limits) -> bytearray:
         with gzip.GzipFile(fileobj=io.BytesIO(body)) as stream:
             while piece := stream.read(_STEP):
                 check_expansion(len(plain) + len(piece), limits)
+                limits.reserve(len(plain))
                 plain += piece
     except (OSError, EOFError, zlib.error):
         raise UnreadableError(

@@ -1,28 +1,32 @@
 """Fitting a model."""
 
-from functools import partial
-from typing import Literal
+from collections.abc import Callable
+from typing import Any
 
 from pydantic import Field
 
-from pcaserve.api import schemas
+from pcaserve.api import rows as posted
+from pcaserve.api import schemas, streams
+from pcaserve.api.answers import answer, no_matrix, reply_format
 from pcaserve.api.call import Call
-from pcaserve.api.describe import describe, score_names
+from pcaserve.api.creation import Lifetime, create, warn_about
+from pcaserve.api.describe import describe
 from pcaserve.api.operation import Routes
 from pcaserve.api.options import TableOptions
-from pcaserve.api.replies import Reply
-from pcaserve.engine import pca, steps
-from pcaserve.errors import InvalidError
-from pcaserve.store.model import Model
-from pcaserve.tables.columns import ColumnOptions
+from pcaserve.api.replies import Reply, json_reply
+from pcaserve.engine import reading, steps
+from pcaserve.engine.impute import ImputeOptions
+from pcaserve.models import fitting
+from pcaserve.models.model import Model
+from pcaserve.models.options import ModelOptions
+from pcaserve.tables.selection import Selection
 
 routes = Routes()
 
 
-class FitOptions(TableOptions, ColumnOptions, pca.PcaOptions):
+class FitOptions(TableOptions, streams.StreamOptions, Lifetime, ModelOptions):
     scores: bool = Field(True, description="Return the scores of the posted rows.")
     store: bool = Field(True, description="Keep the model, to be used by its id.")
-    include: list[Literal["steps"]] = Field([], description="More to return.")
 
 
 @routes.add(
@@ -34,32 +38,60 @@ class FitOptions(TableOptions, ColumnOptions, pca.PcaOptions):
 )
 def fit_model(call: Call) -> Reply:
     """Fit a model. It is stored before the 201 is sent; with `store=false` the answer is 200."""
+    if call.pipe:
+        return _fit_stream(call)
     table, options = call.read(FitOptions)
-    if call.reply_format() and not options.scores:
-        raise InvalidError(
-            "conflicting_options", "With scores=false there is no matrix to send. Ask for JSON."
-        )
-    rows = call.choose(table, options)
-    count, width = rows.values.shape
-    call.expect(count, width, min(count, width))
+    options.check()
+    filling = None
+    if options.missing == "iterative":
+        filling = ImputeOptions(method="iterative", n_components=options.n_components)
+    rows = posted.sample(call, table, options, filling, needs_label=options.method == "lda")
     if "steps" in options.include:
-        call.expect(width, width)
+        call.expect(rows.values.shape[1], rows.values.shape[1])
+    call.spend(fitting.work(len(rows.values), rows.values.shape[1], options))
 
-    fitted = pca.fit(rows.sample, options)
-    applied = {name: getattr(options, name) for name in pca.PcaOptions.model_fields}
-    model = Model("pca", fitted, rows.columns, applied | {"scaling": options.applied_scaling})
+    model = fitting.fit_rows(rows, options)
+    warn_about(call, model)
+    by_row = _row_fields(model, rows, options)
 
-    fields = describe(model)
-    if options.scores:
-        fields["scores"] = fitted.transform(rows.values)
-    if "steps" in options.include:
-        fields["steps"] = vars(steps.explain(rows.sample, options, fitted))
-    if constant := fitted.scaler.constant.size:
-        call.warn("constant_features", f"{constant} constant column(s) have no part in the model.")
-    if not options.store:
-        fields["id"] = None
-    reply = call.reply(fields, "scores", partial(score_names, model))
+    def reply_with(fields: dict[str, Any]) -> Reply:
+        return answer(call, options, fields | by_row, "scores", model.score_names)
+
+    return _finish(call, model, options, reply_with)
+
+
+def _fit_stream(call: Call) -> Reply:
+    options = call.options(FitOptions)
+    options.check()
+    options.check_summary_suffices("stream=true")
+    if reply_format(call, options):
+        raise no_matrix("scores")
+    folded = streams.fold(call, options, options)
+    call.spend(fitting.work(folded.summary.width, folded.summary.width, options))
+    model = fitting.fit(folded.summary, folded.columns, options)
+    warn_about(call, model)
+    more = {"warnings": call.warnings, "input": folded.report}
+    return _finish(call, model, options, lambda fields: json_reply(fields | more))
+
+
+def _finish(
+    call: Call, model: Model, options: FitOptions, reply_with: Callable[[dict[str, Any]], Reply]
+) -> Reply:
     if options.store:
-        reply.status, reply.commit = 201, partial(call.services.models.add, model)
-        reply.headers |= {"location": f"/v1/models/{model.id}", "model-id": model.id}
-    return reply
+        return create(call, model, options.ttl, reply_with)
+    return reply_with(describe(model) | {"id": None})
+
+
+def _row_fields(model: Model, rows: Selection, options: FitOptions) -> dict[str, Any]:
+    fields: dict[str, Any] = {}
+    if options.scores:
+        fields["scores"] = model.fitted.transform(rows.values)
+        if "contributions" in options.include:
+            fields["row_contributions"] = reading.row_contributions(
+                model.pca("include"), rows.sample
+            )
+        if "cos2" in options.include:
+            fields["row_cos2"] = reading.row_cos2(model.pca("include"), rows.values)
+    if "steps" in options.include:
+        fields["steps"] = vars(steps.explain(rows.sample, options, model.pca("include")))
+    return fields

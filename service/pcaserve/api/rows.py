@@ -1,0 +1,51 @@
+"""The numbers that a route works on: a posted table's columns, chosen or matched, without gaps."""
+
+from pcaserve.api.call import Call
+from pcaserve.api.options import MatchOptions
+from pcaserve.engine.expectation import expected
+from pcaserve.engine.impute import ImputeOptions, empty_column
+from pcaserve.errors import InvalidError
+from pcaserve.models.model import Model
+from pcaserve.tables.selection import GapOptions, Selection, select, select_sample
+from pcaserve.tables.table import Table
+
+
+def sample(
+    call: Call,
+    table: Table,
+    options: GapOptions,
+    filling: ImputeOptions | None = None,
+    *,
+    needs_label: bool = False,
+) -> Selection:
+    """The rows to learn from."""
+    rows = call.selection = select_sample(table, options, needs_label=needs_label)
+    if not len(rows.values):
+        if rows.gaps is not None and (empty := rows.gaps.all(axis=0)).any():
+            raise empty_column(int(empty.argmax()))
+        raise InvalidError(
+            "too_few_rows",
+            "Every row has a gap, so none is left. Exclude sparse columns, or fill the gaps.",
+        )
+    if rows.gaps is not None and options.missing not in ("error", "drop"):
+        count, width = rows.values.shape
+        work_per_cell = {
+            "mean": 50,
+            "knn": 4 * count + 2000,
+            "iterative": 100 * min(count, width) + 1e5,
+        }
+        call.spend(count * width * work_per_cell[options.missing])
+        rows.fill_gaps(filling or ImputeOptions(method=options.missing))
+    return rows
+
+
+def for_model(call: Call, table: Table, options: MatchOptions, model: Model) -> Selection:
+    """The rows to apply a model to."""
+    rows = call.selection = select(table, model.columns.find_in(table), options.na_values)
+    if rows.gaps is not None:
+        if options.missing == "error":
+            rows.refuse_gaps("Fill it in, or use missing=model for its expected value.")
+        pca = model.pca("missing=model")
+        call.expect(len(rows.values), pca.n_features, 4 * pca.n_components**2)
+        rows.values = expected(pca, rows.values)
+    return rows

@@ -1,0 +1,29 @@
+"""Folding an upload into a summary as it arrives."""
+
+import io
+
+from pydantic import Field
+
+from pcaserve.api.call import Call
+from pcaserve.engine.scaling import Options
+from pcaserve.models.folding import Folded, fold_tables
+from pcaserve.tables.columns import Columns
+from pcaserve.tables.options import ReadOptions
+from pcaserve.tables.selection import SampleOptions
+from pcaserve.tables.streaming import read_batches
+
+
+class StreamOptions(Options):
+    stream: bool = Field(
+        False,
+        description="In the query only: fold the rows in as they arrive, in constant memory and"
+        " under a far higher size limit, and return no scores.",
+    )
+
+
+def fold(
+    call: Call, reading: ReadOptions, options: SampleOptions, columns: Columns | None = None
+) -> Folded:
+    media_type = call.header(b"content-type").partition(";")[0].strip().lower()
+    tables = read_batches(io.BufferedReader(call.stream()), media_type, reading, call.limits)
+    return fold_tables(tables, options, call.limits, columns, call.ticket.turn)

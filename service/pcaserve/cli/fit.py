@@ -1,0 +1,91 @@
+"""Fit a model to files of any size, without a server."""
+
+import sys
+from argparse import ArgumentParser
+from pathlib import Path
+from typing import Any
+
+from pcaserve.cli.flags import add_flags
+from pcaserve.jobs import clusters
+from pcaserve.jobs.files import File, find
+from pcaserve.jobs.plan import FileFitOptions, fit_files
+from pcaserve.models.model import Model
+from pcaserve.models.notices import notices
+from pcaserve.store import model_file
+from pcaserve.tables.table import Limits
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("files", nargs="+", metavar="FILE", help="files, folders or s3:// URLs")
+    parser.add_argument("-o", "--output", help="the model file (default: a new ID.npy here)")
+    parser.add_argument("--dask", help="a Dask scheduler, such as tcp://host:8786")
+    add_flags(parser, FileFitOptions)
+
+
+def run(flags: dict[str, Any]) -> None:
+    from tqdm import tqdm
+
+    from pcaserve.api.options import from_text
+
+    given = [(name, flags[name]) for name in FileFitOptions.model_fields if flags[name] is not None]
+    options = from_text(FileFitOptions, given)
+    options.check()
+    options.check_summary_suffices("a fit over files")
+    files = list({file.location: file for name in flags["files"] for file in _named(name)}.values())
+    if flags["output"]:
+        _check_output(Path(flags["output"]), files)
+
+    size = sum(file.size for file in files)
+    with tqdm(total=size, unit="B", unit_scale=True, disable=None) as bar:
+        with clusters.connect(flags["dask"]) as cluster:
+            model, report = fit_files(
+                files, options, Limits(), cluster, lambda done: bar.update(int(done * size) - bar.n)
+            )
+        bar.update(size - bar.n)
+    output = Path(flags["output"] or f"{model.id}.npy")
+    output.write_bytes(model_file.encode(model))
+    print(_summary(model, report), f"\nWrote {output}", sep="\n")
+    for _, message in notices(model):
+        print(message, file=sys.stderr)
+
+
+def _named(name: str) -> list[File]:
+    if name.startswith("s3://"):
+        bucket, _, source = name.removeprefix("s3://").partition("/")
+        return find(f"s3://{bucket}", source)
+    path = Path(name)
+    return (
+        find(name, "") if path.is_dir() else [File(name, str(path.resolve()), path.stat().st_size)]
+    )
+
+
+def _check_output(output: Path, files: list[File]) -> None:
+    """Before the work, which may take hours."""
+    if str(output.resolve()) in {file.location for file in files}:
+        sys.exit(f"pcaserve: {output} is one of the files to read. Choose another --output.")
+    if not output.resolve().parent.is_dir() or output.is_dir():
+        sys.exit(f"pcaserve: {output} can't be written as a file.")
+
+
+def _summary(model: Model, report: dict[str, Any]) -> str:
+    fitted = model.fitted
+    lines = [
+        f"{report['rows_read']:,} rows read, {report['rows_dropped']:,} dropped;"
+        f" {fitted.n_features:,} columns analysed."
+    ]
+    for column in report["columns_set_aside"][:20]:
+        lines.append(
+            f"Set aside: {column['column_name'] or column['column']!r} ({column['reason']})"
+        )
+    lines.append(f"\n{'':8}{'variance':>14}{'share':>10}{'cumulative':>12}")
+    table = zip(
+        model.score_names(),
+        fitted.explained_variance,
+        fitted.explained_variance_ratio,
+        fitted.cumulative_variance_ratio,
+        strict=True,
+    )
+    lines += [
+        f"{name:8}{value:14.6g}{share:10.2%}{total:12.2%}" for name, value, share, total in table
+    ]
+    return "\n".join(lines)

@@ -1,0 +1,138 @@
+"""Filling the gaps (NaN) in a table from the rest of it."""
+
+import math
+from dataclasses import replace
+from typing import Literal
+
+import numpy as np
+from pydantic import Field
+
+from pcaserve.engine import knn, pca
+from pcaserve.engine.arrays import Flags, Floats, finite
+from pcaserve.engine.moments import summarize
+from pcaserve.engine.sample import Sample
+from pcaserve.engine.scaling import Options, Scaler, Scaling, ScalingOptions
+from pcaserve.errors import InvalidError
+
+Method = Literal["knn", "mean", "iterative"]
+
+MAX_ITERATIONS = 2000
+SETTLED = 1e-6  # in standard deviations
+
+
+class ImputeOptions(Options):
+    method: Method = Field(
+        "knn", description="Nearest rows, column means, or regularized iterative PCA."
+    )
+    neighbors: int = Field(10, ge=1, description="For `knn`: how many rows to average.")
+    donors: Literal["cell", "row"] = Field(
+        "cell",
+        description="For `knn`: find the nearest rows that have each cell, as scikit-learn does, or"
+        " find them once for each row, as Bioconductor does.",
+    )
+    scaling: Scaling = Field("standard", description="How columns are scaled to compare rows.")
+    n_components: int | None = Field(
+        None,
+        ge=1,
+        description="For `iterative`: the rank of the model. By default, as many components as"
+        " explain 90% of the variance.",
+    )
+
+
+@np.errstate(all="ignore")
+def impute(sample: Sample, options: ImputeOptions) -> Floats:
+    """The sample's values with every gap filled, and every other cell as it was."""
+    gaps = np.isnan(sample.values)
+    if not gaps.any():
+        return sample.values
+    filled = np.where(gaps, observed_means(sample), sample.values)
+    if options.method == "mean" or sample.rows < 2:
+        return filled
+    complete = Sample(filled, sample.weights, np.broadcast_to(sample.precision, sample.width))
+    if options.method == "iterative":
+        _iterate(complete, gaps, options)
+    else:
+        _from_neighbors(complete, gaps, options)
+    return finite(filled, "filled cells")
+
+
+def observed_means(sample: Sample) -> Floats:
+    sample = sample.weighed()
+    present = ~np.isnan(sample.values)
+    if not (has_values := present.any(axis=0)).all():
+        raise empty_column(int(has_values.argmin()))
+    weights = np.ones(sample.rows) if sample.weights is None else sample.weights
+    # Halved differences from one of the values: exact for a constant, and never out of range.
+    first = sample.values[present.argmax(axis=0), np.arange(sample.width)].astype(np.float64)
+    halves = np.where(present, sample.values * 0.5 - first * 0.5, 0)
+    half_offset = weights / weights.sum() @ halves * (weights.sum() / (weights @ present))
+    return first + half_offset + half_offset
+
+
+def empty_column(feature: int) -> InvalidError:
+    return InvalidError(
+        "empty_column", "It has no values at all. Leave it out with exclude.", feature=feature
+    )
+
+
+def _from_neighbors(filled: Sample, gaps: Flags, options: ImputeOptions) -> None:
+    if filled.weights is not None:
+        raise InvalidError(
+            "conflicting_options", "knn can't use weights. Fill gaps by mean or iterative."
+        )
+    # Means add nothing to a column's squares, so only its divisor differs from the observed cells'.
+    moments = summarize(filled)
+    freedom = np.maximum(filled.rows - 1 - gaps.sum(axis=0), 1)
+    observed = replace(moments, scatter=moments.scatter * (filled.rows - 1) / freedom)
+    scaler = Scaler.of(observed, ScalingOptions(scaling=options.scaling))
+
+    values = filled.values
+    if options.donors == "cell":
+        knn.fill(values, gaps, scaler, options.neighbors, by_row=False)
+        return
+    usable = 2 * gaps.sum(axis=1) <= filled.width
+    known = (~gaps[usable]).any(axis=0)  # any other column keeps the mean of all the rows
+    if known.any():
+        donors = Sample(np.where(gaps, np.nan, values)[usable][:, known])
+        values[:, known] = np.where(gaps[:, known], observed_means(donors), values[:, known])
+        part = values[usable]
+        knn.fill(part, gaps[usable], scaler, options.neighbors, by_row=True)
+        values[usable] = part
+
+
+def _iterate(filled: Sample, gaps: Flags, options: ImputeOptions) -> None:
+    """Josse and Husson (2012): refill from a PCA whose components are shrunk by the noise level."""
+    scaling = ScalingOptions(scaling=options.scaling, ddof=0)
+    scaler = Scaler.of(summarize(filled), scaling)
+    width = int(scaler.varying.sum())
+    most = min(filled.weighed().rows - 2, width - 1)  # the noise is judged from what is left
+    if most < 1:
+        return
+    rank = options.n_components
+    if rank is None:
+        rank = pca.fit(filled, pca.PcaOptions(**scaling.model_dump(), variance=0.9)).n_components
+    rank = min(rank, most)
+    fit_options = pca.PcaOptions(**scaling.model_dump(), n_components=rank + 1)
+
+    rows = np.flatnonzero(gaps.any(axis=1))
+    holes = gaps[rows] & scaler.varying
+    unit = np.broadcast_to(scaler.std, holes.shape)[holes]
+    for _ in range(MAX_ITERATIONS):
+        model = pca.fit(filled, fit_options, or_fewer=True)
+        shares, kept = model.explained_variance_ratio, model.components[:rank]
+        freedom = (model.n_samples - 1 - rank) * (width - rank)
+        spread = model.n_samples * width / min(width, model.n_samples - 1)
+        noise = 0.0
+        if len(shares) > rank:
+            noise = min(shares[rank], (1 - shares[:rank].sum()) * spread / max(freedom, 1))
+        part = filled.values[rows]
+        scores = model.scaler.apply_block(part) @ kept.T * (1 - noise / shares[:rank])
+        estimates = model.scaler.invert_block(scores @ kept)[holes]
+        change = np.abs(estimates - part[holes]) - 2 * np.spacing(np.abs(estimates))
+        part[holes] = estimates
+        filled.values[rows] = part
+        if (change / unit).max(initial=-math.inf) < SETTLED:
+            return
+    raise InvalidError(
+        "no_convergence", "The filled cells don't settle. Use fewer components, or knn."
+    )

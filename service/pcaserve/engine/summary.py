@@ -1,0 +1,90 @@
+"""All that a PCA needs of any number of rows, in at most p × p numbers, to an SVD's accuracy."""
+
+import math
+from dataclasses import dataclass, fields, replace
+
+import numpy as np
+
+from pcaserve.engine.arrays import Floats, Positions
+from pcaserve.engine.blocks import blocks, map_spans
+from pcaserve.engine.moments import Moments, summarize
+from pcaserve.engine.sample import Sample
+
+# While no eigenvalue of the correlation matrix is below this, its Cholesky factor is good to 1e-10.
+WELL_CONDITIONED = 1e-5
+
+
+@dataclass(frozen=True)
+class Summary:
+    """`factor` is an upper triangle R with RᵀR = the scatter, of which `moments` has the diagonal.
+
+    The scatter itself would do for merging, but squares lose the small singular values.
+    """
+
+    moments: Moments
+    factor: Floats
+    rows: int
+
+    @property
+    def width(self) -> int:
+        return len(self.moments.origin)
+
+    @classmethod
+    @np.errstate(all="ignore")
+    def of(cls, sample: Sample) -> "Summary":
+        sample = sample.weighed()
+        rows, width = sample.values.shape
+        moments = summarize(sample, cross=rows > width)
+        diagonal = replace(moments, scatter=moments.squares.copy())
+        return cls(diagonal, triangular_factor(sample, moments), rows)
+
+    @np.errstate(all="ignore")
+    def merge(self, other: "Summary") -> "Summary":
+        moments = self.moments.merge(other.moments)
+        share = self.moments.count * other.moments.count / moments.count
+        factor = _stacked_triangle(
+            self.factor * self.moments.conversion(moments.unit),
+            other.factor * other.moments.conversion(moments.unit),
+            math.sqrt(share) * self.moments.gap_to(other.moments, moments.unit),
+        )
+        return Summary(moments, factor, self.rows + other.rows)
+
+    def reordered(self, order: Positions) -> "Summary":
+        parts = {each.name: getattr(self.moments, each.name) for each in fields(Moments)}
+        vectors = {name: part[order] for name, part in parts.items() if name != "count"}
+        return Summary(replace(self.moments, **vectors), self.factor[:, order], self.rows)
+
+
+def triangular_factor(sample: Sample, moments: Moments) -> Floats:
+    """R for the sample: from the scatter where that loses nothing, and else by QR of the rows."""
+    if moments.scatter.ndim == 2 and (factor := _cholesky(moments)) is not None:
+        return factor
+    rows, width = sample.values.shape
+    unit = moments.unit
+
+    def triangle(span: slice) -> Floats:
+        upper: Floats = np.empty((0, width))
+        for block in blocks(span, width, 8 * width):
+            centred = sample.values[block] / unit - moments.origin / unit - moments.offset / unit
+            upper = _stacked_triangle(upper, sample.weighted(centred, block))
+        return upper
+
+    first, *others = map_spans(triangle, rows, width, 8 * width)
+    return _stacked_triangle(first, *others) if others else first
+
+
+def _cholesky(moments: Moments) -> Floats | None:
+    spread = np.sqrt(moments.squares)
+    varying = spread > 0
+    correlation = (moments.scatter / spread / spread[:, None])[np.ix_(varying, varying)]
+    try:
+        np.linalg.cholesky(correlation - WELL_CONDITIONED * np.eye(len(correlation)))
+    except np.linalg.LinAlgError:
+        return None
+    factor = np.zeros((len(correlation), len(spread)))
+    factor[:, varying] = np.linalg.cholesky(correlation, upper=True) * spread[varying]
+    return factor
+
+
+def _stacked_triangle(*parts: Floats) -> Floats:
+    return np.asarray(np.linalg.qr(np.vstack(parts), mode="r"))

@@ -1,0 +1,1 @@
+"""Fits over files, on threads or on Dask."""

@@ -1,0 +1,110 @@
+"""A fit over files: summarize each, and merge the summaries in a tree."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from itertools import islice
+from typing import Any, BinaryIO
+
+from pcaserve.errors import PcaserveError, UnreadableError
+from pcaserve.jobs.clusters import Cluster
+from pcaserve.jobs.files import File
+from pcaserve.models import fitting
+from pcaserve.models.folding import Folded, fold_tables
+from pcaserve.models.model import Model
+from pcaserve.models.options import ModelOptions
+from pcaserve.tables.columns import Columns
+from pcaserve.tables.options import ReadOptions
+from pcaserve.tables.streaming import read_batches
+from pcaserve.tables.table import Limits, Table
+
+POLL_SECONDS = 0.1
+
+
+class FileFitOptions(ReadOptions, ModelOptions):
+    def for_files(self) -> "FileFitOptions":
+        """Without what a subclass adds, so that a worker on a cluster needn't import the API."""
+        return FileFitOptions(**{name: getattr(self, name) for name in FileFitOptions.model_fields})
+
+
+class StoppedError(Exception):
+    """Nobody wants this fit any more."""
+
+
+def fit_files(
+    files: Sequence[File],
+    options: FileFitOptions,
+    limits: Limits,
+    cluster: Cluster,
+    watch: Callable[[float], object],
+) -> tuple[Model, dict[str, Any]]:
+    """The model, and how the rows were read. `watch` hears the share done; it may raise."""
+    watch(0)
+    with _opened(files[0]) as first:  # its first rows settle the columns for all
+        head = islice(read_batches(first, "", options, limits), 1)
+        columns = fold_tables(head, options, limits).columns
+    read_bytes, stopped = dict.fromkeys(files, 0), False
+
+    def note(file: File, position: int) -> None:
+        if stopped:
+            raise StoppedError
+        read_bytes[file] = position
+
+    leaves: dict[File, Any] = {}
+
+    def subtree(part: Sequence[File]) -> Any:
+        """Depth first, so that summaries are merged as they come instead of piling up."""
+        if len(part) > 1:
+            half = len(part) // 2
+            return cluster.submit(Folded.merge, subtree(part[:half]), subtree(part[half:]))
+        leaf = cluster.submit(
+            fold_file, part[0], options, limits, columns, note if cluster.is_local else None
+        )
+        leaves[part[0]] = leaf
+        return leaf
+
+    total = sum(file.size for file in files) or 1
+    root = subtree(files)
+    try:
+        while not cluster.wait(root, POLL_SECONDS):
+            for file in [file for file, leaf in leaves.items() if leaf.done()]:
+                if error := leaves.pop(file).exception():
+                    raise error
+                read_bytes[file] = file.size
+            watch(sum(read_bytes.values()) / total)
+        leaves.clear()
+        folded: Folded = root.result()
+    finally:
+        stopped = True
+        cluster.cancel([root, *leaves.values()])
+    return fitting.fit(folded.summary, folded.columns, options), folded.report
+
+
+def fold_file(
+    file: File,
+    options: FileFitOptions,
+    limits: Limits,
+    columns: Columns,
+    note: Callable[[File, int], None] | None,
+) -> Folded:
+    def tables(opened: BinaryIO) -> Iterator[Table]:
+        for table in read_batches(opened, "", options, limits):
+            if note:
+                note(file, opened.tell())
+            yield table
+
+    with _opened(file) as opened:
+        return fold_tables(tables(opened), options, limits, columns)
+
+
+@contextmanager
+def _opened(file: File) -> Iterator[BinaryIO]:
+    """Whatever goes wrong names the file."""
+    try:
+        with file.open() as opened:
+            yield opened
+    except PcaserveError as error:
+        error.detail = f"{file.name}: {error.detail}"
+        raise
+    except OSError as error:  # its own text would show the server's paths
+        cause = error.strerror or "the storage failed"
+        raise UnreadableError("unreadable_file", f"{file.name} can't be read: {cause}.") from None

@@ -1,0 +1,198 @@
+"""Jobs in the background. Their state is in the store, so that any replica can answer for them."""
+
+import logging
+import re
+import threading
+import time
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+import orjson
+
+from pcaserve.errors import (
+    BusyError,
+    ForbiddenError,
+    NotFoundError,
+    PcaserveError,
+    UnavailableError,
+    quoted,
+)
+from pcaserve.jobs import clusters, files
+from pcaserve.jobs.plan import FileFitOptions, StoppedError, fit_files
+from pcaserve.models.model import timestamp
+from pcaserve.settings import Settings
+from pcaserve.store import expiry
+from pcaserve.store.base import Store
+from pcaserve.store.models import Models
+from pcaserve.tables.table import Limits
+
+JOB_PREFIX = "job_"
+JOB_ID = re.compile(JOB_PREFIX + "[0-9a-f]{46}")
+HEARTBEAT_SECONDS = 1.0
+SILENT_SECONDS = 20.0
+KEPT_SECONDS = 30 * 24 * 3600
+MAX_RUNNING = 2  # on each worker; one job already uses every CPU
+
+State = dict[str, Any]
+logger = logging.getLogger("pcaserve")
+
+
+class Jobs:
+    def __init__(
+        self, settings: Settings, store: Store, models: Mapping[str, Models], limits: Limits
+    ) -> None:
+        self._settings, self._store, self._models, self._limits = settings, store, models, limits
+        self._slots = threading.Semaphore(MAX_RUNNING)
+        self._closing = False
+
+    def find(self, tenant: str, source: str) -> list[files.File]:
+        if (root := self._settings.data_root) is None:
+            raise ForbiddenError(
+                "jobs_disabled", "Jobs are off. Start the server with --data-root."
+            )
+        try:
+            return files.find(
+                f"{root.rstrip('/')}/{tenant}" if self._settings.api_keys else root, source
+            )
+        except (OSError, RuntimeError):
+            raise UnavailableError("data_unavailable", "The data root can't be listed.") from None
+
+    def start(
+        self,
+        tenant: str,
+        job_id: str,
+        found: list[files.File],
+        options: FileFitOptions,
+        ttl: float | None,
+    ) -> State:
+        """Start the job, unless one with its id exists."""
+        key = _key(tenant, job_id)
+        if self._store.has(key):
+            return self.state(tenant, job_id)
+        if not self._slots.acquire(blocking=False):
+            raise BusyError("busy", f"This worker is running {MAX_RUNNING} jobs. Try again later.")
+        state = {
+            "id": job_id,
+            "status": "running",
+            "progress": 0.0,
+            "model": None,
+            "error": None,
+            "input": None,
+        }
+        started = False
+        try:
+            expiry.schedule(self._store, key, time.time() + KEPT_SECONDS)
+            if started := self._store.add(key, _encoded(state)):
+                arguments = (tenant, job_id, found, options, ttl)
+                threading.Thread(target=self._run, args=arguments, daemon=True).start()
+        finally:
+            if not started:
+                self._slots.release()
+        return state
+
+    def state(self, tenant: str, job_id: str) -> State:
+        state = self._read(_key(tenant, job_id))
+        if state["status"] == "running" and time.time() - state["heartbeat"] > SILENT_SECONDS:
+            state = self._change(tenant, job_id, _failure(_ABANDONED))
+        del state["heartbeat"]
+        return state
+
+    def cancel(self, tenant: str, job_id: str) -> State:
+        self._change(tenant, job_id, {"status": "cancelled"})
+        return self.state(tenant, job_id)
+
+    def close(self) -> None:
+        """Let running jobs record that they failed."""
+        self._closing = True
+        for _ in range(MAX_RUNNING):
+            self._slots.acquire(timeout=2)
+
+    def _run(
+        self,
+        tenant: str,
+        job_id: str,
+        found: list[files.File],
+        options: FileFitOptions,
+        ttl: float | None,
+    ) -> None:
+        progress, over = 0.0, threading.Event()
+
+        def watch(share: float) -> None:
+            nonlocal progress
+            if self._closing:
+                raise _ABANDONED
+            if over.is_set():
+                raise StoppedError
+            progress = max(progress, min(share, 0.99))
+
+        def beat() -> None:
+            while not over.wait(HEARTBEAT_SECONDS):
+                with suppress(PcaserveError):  # the store may come back in time
+                    if self._change(tenant, job_id, {"progress": progress})["status"] != "running":
+                        over.set()
+
+        threading.Thread(target=beat, daemon=True).start()
+        try:
+            try:
+                with clusters.connect(self._settings.dask) as cluster:
+                    model, report = fit_files(found, options, self._limits, cluster, watch)
+                model = replace(
+                    model, expires_at=None if ttl is None else timestamp(time.time() + ttl)
+                )
+                self._models[tenant].add(model)
+                done = {"status": "succeeded", "progress": 1.0, "model": model.id, "input": report}
+                if self._change(tenant, job_id, done)["model"] is None:  # cancelled just now
+                    self._models[tenant].delete(model.id)
+            except PcaserveError as error:
+                self._change(tenant, job_id, _failure(error))
+            except StoppedError:
+                pass
+            except Exception:
+                logger.exception("Job %s failed", job_id)
+                bug = PcaserveError(
+                    "internal_error", "The job failed. The server's log has the cause."
+                )
+                self._change(tenant, job_id, _failure(bug))
+        except PcaserveError:
+            logger.warning("Job %s couldn't record its end, and will be reported as failed", job_id)
+        finally:
+            over.set()
+            self._slots.release()
+
+    def _change(self, tenant: str, job_id: str, changes: State) -> State:
+        """Only a running job changes: whichever end comes first stands."""
+        key = _key(tenant, job_id)
+        with self._store.lock(f"{tenant}/jobs-lock"):
+            state = self._read(key)
+            if state["status"] == "running":
+                state |= changes
+                self._store.put(key, _encoded(state))
+        return state
+
+    def _read(self, key: str) -> State:
+        if (data := self._store.get(key)) is None:
+            raise _not_found(key.rpartition("/")[2])
+        return dict(orjson.loads(data))
+
+
+_ABANDONED = PcaserveError("job_abandoned", "The server that ran this job stopped. Start it again.")
+
+
+def _failure(error: PcaserveError) -> State:
+    return {"status": "failed", "error": error.described()}
+
+
+def _encoded(state: State) -> bytes:
+    return orjson.dumps(state | {"heartbeat": time.time()})
+
+
+def _key(tenant: str, job_id: str) -> str:
+    if not JOB_ID.fullmatch(job_id):
+        raise _not_found(job_id)
+    return f"{tenant}/jobs/{job_id}"
+
+
+def _not_found(job_id: str) -> NotFoundError:
+    return NotFoundError("job_not_found", f"There is no job {quoted(job_id, 60)}.")

@@ -1,0 +1,1 @@
+"""A model: the engine's result, tied to the table and the options that it came from."""

@@ -1,0 +1,89 @@
+"""Tables, one after another, folded into one summary."""
+
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass
+from typing import Any
+
+from pcaserve.engine.sample import Sample
+from pcaserve.engine.summary import Summary
+from pcaserve.errors import InvalidError
+from pcaserve.tables.columns import Columns, distinct_names
+from pcaserve.tables.selection import SampleOptions, select_sample
+from pcaserve.tables.table import Limits, Table
+
+ROWS_PER_COLUMN = 4
+STEP_CELLS = 1 << 20
+COUNTS = ("rows_read", "rows_dropped", "missing_cells")
+
+
+@dataclass(frozen=True)
+class Folded:
+    """`found` is None if no row was left, which one file among many may well have."""
+
+    found: Summary | None
+    columns: Columns
+    report: dict[str, Any]
+
+    @property
+    def summary(self) -> Summary:
+        if self.found is None:
+            raise InvalidError("too_few_rows", "There is no complete row with any weight.")
+        return self.found
+
+    def merge(self, other: "Folded") -> "Folded":
+        found = (
+            self.found.merge(other.found)
+            if self.found and other.found
+            else self.found or other.found
+        )
+        counts = {name: self.report[name] + other.report[name] for name in COUNTS}
+        return Folded(found, self.columns, self.report | counts)
+
+
+def fold_tables(
+    tables: Iterable[Table],
+    options: SampleOptions,
+    limits: Limits,
+    columns: Columns | None = None,
+    turn: Callable[[], AbstractContextManager[object]] = nullcontext,
+) -> Folded:
+    """The first table settles the columns, unless they are given. `turn` is held for each step."""
+    report = dict[str, Any].fromkeys(COUNTS, 0)
+
+    def samples() -> Iterator[Sample]:
+        nonlocal columns, report
+        for table in tables:
+            table.first_row = report["rows_read"]
+            if table.names is not None and len(set(table.names)) < len(table.names):
+                table.names = distinct_names(table.names)
+            rows = select_sample(table, options, columns and columns.find_in(table))
+            columns, said = columns or rows.columns, rows.report()
+            said.pop("dropped_rows", None)  # there could be any number
+            report = said | report | {name: report[name] + said[name] for name in COUNTS}
+            width = len(columns.positions)
+            limits.check(min(report["rows_read"], ROWS_PER_COLUMN * width), width, "summary")
+            if len(rows.values) and (rows.weights is None or rows.weights.any()):
+                yield rows.sample
+
+    summary = None
+    for sample in _gathered(samples()):
+        with turn():
+            more = Summary.of(sample)
+            summary = summary.merge(more) if summary else more
+    assert columns is not None  # every reader gives a table or an error
+    return Folded(summary, columns, report)
+
+
+def _gathered(samples: Iterable[Sample]) -> Iterator[Sample]:
+    """Small samples joined, since a merge costs as much as summarizing several times p rows."""
+    held: list[Sample] = []
+    rows = 0
+    for sample in samples:
+        held.append(sample)
+        rows += sample.rows
+        if rows >= ROWS_PER_COLUMN * sample.width and rows * sample.width >= STEP_CELLS:
+            sample, held, rows = Sample.joined(held), [], 0
+            yield sample
+    if held:
+        yield Sample.joined(held)

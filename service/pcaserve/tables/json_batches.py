@@ -1,0 +1,124 @@
+"""JSON rows that are parsed a part at a time, as Tables: for large documents and for JSON Lines."""
+
+from collections.abc import Callable, Iterable, Iterator
+from itertools import chain
+from typing import Any
+
+import numpy as np
+
+from pcaserve.engine.arrays import Floats
+from pcaserve.errors import InvalidError, PcaserveError, quoted
+from pcaserve.tables import json_cells
+from pcaserve.tables.batches import in_step, join, move
+from pcaserve.tables.options import ReadOptions
+from pcaserve.tables.table import Limits, Table
+
+# Rows, or an array if they were all numbers; and the line of each, where lines mean something.
+Part = tuple[list[Any] | Floats, list[int] | None]
+
+
+class _LateKeyError(InvalidError):
+    """A key that first appears after the columns were settled."""
+
+
+def read(
+    parts: Callable[[], Iterable[Part]],
+    options: ReadOptions,
+    limits: Limits,
+    names: list[str] | None = None,
+) -> Table:
+    try:
+        return join(batches(parts(), options, limits, names), limits)
+    except _LateKeyError:  # unlike a stream, a body can be read again with all its keys known
+        keys: dict[str, None] = {}
+        for rows, _ in parts():
+            keys |= dict.fromkeys(chain.from_iterable(r for r in rows if type(r) is dict))
+            limits.check(1, len(keys))
+    return join(batches(parts(), options, limits, list(keys)), limits)
+
+
+def batches(
+    parts: Iterable[Part], options: ReadOptions, limits: Limits, names: list[str] | None = None
+) -> Iterator[Table]:
+    """`names`, if given, name the cells of lists and choose among the keys of records."""
+    return in_step(_tables(parts, set(options.na_values), limits, names))
+
+
+def _tables(
+    parts: Iterable[Part], gaps: set[str], limits: Limits, names: list[str] | None
+) -> Iterator[Table]:
+    first, offset, chosen = None, 0, names is not None
+    for rows, lines in parts:
+        sample = rows[:1].tolist() if isinstance(rows, np.ndarray) else rows
+        first = sample[0] if first is None else first
+        _check_alike(sample, lines, first, offset)
+        if type(first) is dict and not chosen:
+            names = _keys(sample, lines, names, offset)
+        if type(first) is list and names is not None and len(names) != len(first):
+            raise json_cells.wrong_names(names, len(first))
+        if isinstance(rows, np.ndarray):
+            table = Table(rows, names)
+        else:
+            try:
+                table = json_cells.tabulate(
+                    [_blanked(r, gaps) for r in rows] if gaps else rows, names, limits
+                )
+            except PcaserveError as error:
+                raise move(_at_line(error, lines), offset) from None
+        table.lines = None if lines is None else np.array(lines, np.intp)
+        for labels in table.labels.values():
+            if labels.fault:
+                _at_line(labels.fault, lines)
+        offset += len(rows)
+        yield table
+
+
+def _check_alike(rows: list[Any], lines: list[int] | None, first: Any, offset: int) -> None:
+    kind = type(first)
+    if kind not in (dict, list):
+        raise _fault(InvalidError, "not_a_table", "must be a record or a list.", 0, lines, offset)
+    if set(map(type, rows)) == {kind} and (kind is dict or set(map(len, rows)) == {len(first)}):
+        return
+    at = next(
+        at
+        for at, row in enumerate(rows)
+        if type(row) is not kind or (kind is list and len(row) != len(first))
+    )
+    expected = "a record" if kind is dict else f"a list of {len(first)} cells"
+    what = f"isn't {expected}, as the first is. Give every row the same form, with null for a gap."
+    raise _fault(InvalidError, "ragged_row", what, at, lines, offset)
+
+
+def _keys(
+    rows: list[Any], lines: list[int] | None, known: list[str] | None, offset: int
+) -> list[str]:
+    if known is None:
+        return json_cells.checked_text(list(dict.fromkeys(chain.from_iterable(rows))))
+    if late := set().union(*rows).difference(known):
+        at, key = next((at, key) for at, row in enumerate(rows) for key in row if key in late)
+        what = (
+            f"has the key {quoted(key)}, which the first rows lack."
+            " In a stream, give the first record every key, with null for a missing cell."
+        )
+        raise _fault(_LateKeyError, "ragged_row", what, at, lines, offset)
+    return known
+
+
+def _fault(
+    kind: type[InvalidError], code: str, what: str, at: int, lines: list[int] | None, offset: int
+) -> InvalidError:
+    place = f"Row {offset + at}" if lines is None else f"Line {lines[at]}"
+    return kind(code, f"{place} {what}", row=offset + at, line=None if lines is None else lines[at])
+
+
+def _blanked(row: Any, gaps: set[str]) -> Any:
+    if type(row) is dict:
+        return dict(zip(row, _blanked(list(row.values()), gaps), strict=True))
+    return [None if type(cell) is str and cell in gaps else cell for cell in row]
+
+
+def _at_line(fault: PcaserveError, lines: list[int] | None) -> PcaserveError:
+    if fault.row is not None and lines is not None:
+        fault.line = lines[fault.row]
+        fault.detail = fault.detail.replace(f"Row {fault.row},", f"Line {fault.line},", 1)
+    return fault
