@@ -1,0 +1,1 @@
+"""Pictures of a model, and its report. Only `subject` is quick to import."""

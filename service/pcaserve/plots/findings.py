@@ -1,0 +1,161 @@
+"""The report's tables."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from pcaserve.engine import monitor, steps
+from pcaserve.engine.sample import Sample
+from pcaserve.plots.subject import Subject, legible, percent, strongest
+
+MOST_LINES = 20
+MOST_UNUSUAL = 10
+MOST_PAIRED_COLUMNS = 2000
+REDUNDANT = 0.9
+NAME_LENGTH = 80
+
+REASONS = {
+    "text": "text",
+    "row_names": "row names",
+    "id": "an identifier",
+    "label": "the label",
+    "not_selected": "not in the model",
+}
+
+
+@dataclass(frozen=True)
+class Finding:
+    """`numeric` has the positions of the columns that are set to the right."""
+
+    title: str
+    note: str = ""
+    heads: Sequence[str] = ()
+    lines: Sequence[Sequence[str]] = ()
+    numeric: Sequence[int] = ()
+
+
+def how_read(subject: Subject) -> Finding:
+    report = subject.posted.report()
+    aside = [
+        f"{legible(each['column_name'] or 'column ' + str(each['column']), NAME_LENGTH)}"
+        f" ({REASONS.get(each['reason'], each['reason'])})"
+        for each in report["columns_set_aside"]
+    ]
+    facts = {
+        "Rows read": f"{report['rows_read']:,}",
+        "Rows analysed": f"{len(subject.posted.values):,}",
+        "Missing cells": f"{report['missing_cells']:,}",
+        "Dropped for a gap": _rows(report.get("dropped_rows", ())),
+        "Filled in by the model": _rows(report.get("imputed_rows", ())),
+        "Columns analysed": _some(_names(subject, range(report["columns_analysed"]))),
+        "Columns set aside": _some(aside),
+    }
+    for name, value in subject.posted.table.reading.items():
+        shown = ("no", "yes")[value] if isinstance(value, bool) else repr(value)
+        facts[name.replace("_", " ").capitalize()] = legible(shown, NAME_LENGTH)
+    lines = [fact for fact in facts.items() if fact[1]]
+    return Finding("How the table was read", "Rows count from 0, after any header.", (), lines)
+
+
+def importance(subject: Subject) -> Finding:
+    fitted = subject.model.fitted
+    lines = [
+        (name, f"{variance**0.5:.4g}", f"{variance:.4g}", percent(share), percent(total))
+        for name, variance, share, total in zip(
+            subject.model.score_names()[:MOST_LINES],
+            fitted.explained_variance,
+            fitted.explained_variance_ratio,
+            fitted.cumulative_variance_ratio,
+            strict=False,
+        )
+    ]
+    heads = ("Component", "Standard deviation", "Variance", "Share", "Cumulative")
+    note = f"Shares are of the {subject.variance_name}. {_first(len(lines), fitted.n_components)}"
+    return Finding("Importance of the components", note, heads, lines, (1, 2, 3, 4))
+
+
+def leading_columns(subject: Subject) -> Finding:
+    lines = []
+    for component, loadings in enumerate(subject.loadings[:MOST_LINES]):
+        chosen = [at for at in strongest(loadings, 5) if loadings[at]]
+        named = zip(_names(subject, chosen), loadings[chosen], strict=True)
+        columns = ", ".join(f"{name} ({loading:+.3g})" for name, loading in named)
+        lines.append((subject.axis_name(component), columns))
+    heads = ("Component", f"Columns, with their {'loadings' if subject.is_pca else 'coefficients'}")
+    note = _first(len(lines), subject.model.fitted.n_components)
+    return Finding("Leading columns", note, heads, lines)
+
+
+def redundant_pairs(subject: Subject) -> Finding:
+    title, values = "Redundant pairs", subject.posted.values
+    if len(values) < 3:
+        return Finding(title, "There are too few rows to tell.")
+    if values.shape[1] > MOST_PAIRED_COLUMNS:
+        return Finding(title, f"Pairs are sought only among up to {MOST_PAIRED_COLUMNS:,} columns.")
+    correlation, _ = steps.correlation(Sample(values))
+    first, second = steps.redundant_pairs(correlation, REDUNDANT)
+    lines = [
+        (*_names(subject, pair), f"{correlation[pair]:+.3f}")
+        for pair in zip(first[:MOST_LINES], second, strict=False)
+    ]
+    which = "These pairs of columns have" if lines else "No two columns have"
+    note = f"{which} a correlation of ±{REDUNDANT} or stronger. {_first(len(lines), len(first))}"
+    return Finding(title, note, ("Column", "Column", "r"), lines, (2,))
+
+
+@np.errstate(all="ignore")
+def unusual_rows(subject: Subject) -> Finding:
+    statistics, limits, rows = subject.statistics, subject.limits, subject.posted
+    excess = np.array(
+        [
+            values / (limits.get(name) or np.quantile(values, 0.95) or 1)
+            for name, values in statistics.items()
+        ]
+    )
+    chosen = strongest(excess.max(axis=0), MOST_UNUSUAL)
+    parts = monitor.contributions(subject.pca, rows.values[chosen])
+    index = rows.index()
+    beside = {} if index is None or index == subject.row_numbers.tolist() else {"Name": index}
+    if subject.labels is not None:
+        beside[legible(subject.label_name, NAME_LENGTH)] = subject.labels
+    lines = []
+    for line, at in enumerate(chosen):
+        part = parts[excess[:, at].argmax()][line]
+        behind = [column for column in strongest(part, 3) if part[column] > 0.05 * part.sum()]
+        lines.append(
+            (
+                str(subject.row_numbers[at]),
+                *("" if cells[at] is None else legible(cells[at], 40) for cells in beside.values()),
+                *(
+                    f"{values[at]:.4g}{' ▲' if values[at] > limits.get(name, np.inf) else ''}"
+                    for name, values in statistics.items()
+                ),
+                ", ".join(_names(subject, behind or [part.argmax()])),
+            )
+        )
+    note = (
+        "Ranked by how far they reach toward or past a limit; ▲ marks an alarm."
+        if limits
+        else "Ranked against the other rows. The model has no limits, so none of this is an alarm."
+    )
+    heads = ("Row", *beside, *statistics, "Mostly because of")
+    numeric = range(1 + len(beside), len(heads) - 1)
+    return Finding("The most unusual rows", note, heads, lines, numeric)
+
+
+def _names(subject: Subject, columns: Iterable[int]) -> list[str]:
+    return [legible(subject.model.columns.labels[at], NAME_LENGTH) for at in columns]
+
+
+def _some(items: Sequence[object]) -> str:
+    more = f" and {len(items) - MOST_LINES:,} more" if len(items) > MOST_LINES else ""
+    return ", ".join(map(str, items[:MOST_LINES])) + more
+
+
+def _rows(numbers: Sequence[int]) -> str:
+    return f"row{'s' * (len(numbers) > 1)} {_some(numbers)}" if len(numbers) else ""
+
+
+def _first(shown: int, count: int) -> str:
+    return f"The first {shown} of {count:,} are listed." if shown < count else ""

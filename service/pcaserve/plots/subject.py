@@ -1,0 +1,143 @@
+"""What is drawn: a model, perhaps some rows, and the choice of components."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from pcaserve.engine import monitor
+from pcaserve.engine.arrays import Floats, Positions
+from pcaserve.engine.pca import Pca
+from pcaserve.errors import InvalidError
+from pcaserve.models.model import Model
+from pcaserve.tables.selection import Selection
+from pcaserve.tables.table import Label
+
+# Squares and sums of anything smaller stay in range, here and in the plotting library.
+LARGEST = 1e140
+DEFAULT_RANKS = (1, 5, 10)
+
+
+@dataclass(frozen=True)
+class Subject:
+    """`x` and `y` count from 1. `label` is a position in the posted table."""
+
+    model: Model
+    rows: Selection | None = None
+    label: int | None = None
+    x: int | None = None
+    y: int | None = None
+    ranks: Sequence[int] | None = None
+
+    def __post_init__(self) -> None:
+        for count in (self.x, self.y, *(self.ranks or ())):
+            self.model.fitted.leading(count)
+        if self.x is not None and self.x == self.y:
+            raise InvalidError("conflicting_options", "x and y must be different components.")
+
+    @property
+    def is_pca(self) -> bool:
+        return isinstance(self.model.fitted, Pca)
+
+    @property
+    def pca(self) -> Pca:
+        return self.model.pca("This plot")
+
+    @property
+    def shown(self) -> list[int]:
+        """The components on the axes, from 0: two, unless the model has only one."""
+        if self.model.fitted.n_components == 1:
+            return [0]
+        x = self.x or (2 if self.y == 1 else 1)
+        return [x - 1, (self.y or (2 if x == 1 else 1)) - 1]
+
+    @property
+    def shown_ranks(self) -> list[int]:
+        most = self.model.fitted.n_components
+        return sorted(set(self.ranks or (min(rank, most) for rank in DEFAULT_RANKS)))
+
+    def axis_name(self, component: int) -> str:
+        name = self.model.score_names(component + 1)[-1]
+        return f"{name} ({percent(self.model.fitted.explained_variance_ratio[component])})"
+
+    @property
+    def variance_name(self) -> str:
+        if not self.is_pca:
+            return "variance between classes"
+        return "variance" if self.model.options.center else "sum of squares"
+
+    @property
+    def loadings(self) -> Floats:
+        """k × p. A discriminant has only its coefficients."""
+        return self.pca.loadings if self.is_pca else self.model.fitted.components
+
+    @property
+    def posted(self) -> Selection:
+        assert self.rows is not None
+        return self.rows
+
+    @property
+    def row_numbers(self) -> Positions:
+        """From 0, in the table as posted."""
+        rows = self.posted
+        return np.arange(len(rows.values)) if rows.kept is None else rows.kept
+
+    @cached_property
+    def labels(self) -> Sequence[Label] | None:
+        return None if self.label is None else self.posted.cells(self.label)
+
+    @property
+    def label_name(self) -> str:
+        names = self.posted.table.names
+        return names[self.label] if names and self.label is not None else f"x{self.label}"
+
+    @cached_property
+    def z(self) -> Floats:
+        return drawable(self.model.fitted.scaler.apply(self.posted.values))
+
+    @cached_property
+    def statistics(self) -> dict[str, Floats]:
+        """T², and SPE unless it is only rounding, as when the model keeps every component."""
+        pca = self.pca
+        t2, spe = drawable(monitor.statistics(pca, self.posted.values))
+        rounding = 1e-9 * pca.explained_variance[0] * max(1.0, float(t2.max()))
+        if pca.residual_share or spe.max() > rounding:
+            return {"T²": t2, "SPE": spe}
+        return {"T²": t2}
+
+    @property
+    def limits(self) -> dict[str, float]:
+        limits = self.model.limits
+        return {"T²": limits.t2, "SPE": limits.spe} if limits else {}
+
+
+def drawable(values: Floats) -> Floats:
+    if not -LARGEST < float(values.min()) <= float(values.max()) < LARGEST:
+        raise InvalidError(
+            "out_of_range", "These values are too large to draw. Send the data in other units."
+        )
+    return values
+
+
+def strongest(sizes: Floats, count: int) -> Positions:
+    """The positions of the `count` largest magnitudes, largest first."""
+    return np.argsort(-np.abs(sizes), kind="stable")[:count]
+
+
+def percent(share: float) -> str:
+    """Never rounded to all or nothing."""
+    if 0 < share < 0.0005:
+        return "<0.1%"
+    return ">99.9%" if 0.9995 <= share < 1 - 1e-9 else f"{share:.1%}"
+
+
+def legible(value: object, limit: int = 24) -> str:
+    """A caller's text on one short line, without characters that XML forbids.
+
+    The cut is in the middle, since long names often differ only at the end.
+    """
+    text = str(value)
+    if len(text) > limit:
+        text = f"{text[: limit // 2]}…{text[-(limit - 1 - limit // 2) :]}"
+    return "".join(c if c.isprintable() else " " for c in text)
