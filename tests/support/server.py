@@ -1,15 +1,18 @@
 """Real server processes on loopback, for the tests and the benchmarks."""
 
 import os
+import shutil
 import signal
 import socket
 import subprocess
 import sys
 import tempfile
 import time
-from contextlib import suppress
+from contextlib import ExitStack, contextmanager, suppress
 
 import httpx
+import pytest
+import redis
 
 
 def free_port():
@@ -92,3 +95,52 @@ def pcaserve(store, *flags, workers=1, **options):
     port = free_port()
     command = [sys.executable, "-m", "pcaserve", "serve", "--port", port, "--store", store]
     return HttpServer([*command, "--workers", workers, *flags], port, **options)
+
+
+def program(*names):
+    """The first of these on PATH. Only outside CI may a test be skipped for want of one."""
+    found = next(filter(None, map(shutil.which, names)), None)
+    if found is None:
+        assert not os.environ.get("CI"), f"{names[0]} must be installed"
+        pytest.skip(f"{names[0]} isn't installed")
+    return found
+
+
+class TcpServer(Process):
+    def __init__(self, command, port, **options):
+        super().__init__(command, **options)
+        self.port = port
+
+    def is_ready(self):
+        with suppress(OSError), socket.create_connection(("127.0.0.1", self.port), 1):
+            return True
+        return False
+
+
+class RedisServer(TcpServer):
+    def __init__(self, folder, *flags):
+        port = free_port()
+        command = [program("valkey-server", "redis-server"), "--bind", "127.0.0.1", "--port", port]
+        durable = ["--dir", folder, "--appendonly", "yes", "--appendfsync", "always"]
+        super().__init__([*command, *durable, *flags], port)
+        self.url = f"redis://127.0.0.1:{port}"
+
+    def is_ready(self):
+        with suppress(redis.RedisError), redis.Redis.from_url(self.url) as client:
+            return super().is_ready() and client.ping()
+        return False
+
+
+@contextmanager
+def dask_cluster(workers=2):
+    """A scheduler's address, and the worker processes."""
+    port, python = free_port(), [sys.executable, "-m"]
+    address, local = f"tcp://127.0.0.1:{port}", ["--host", "127.0.0.1", "--no-dashboard"]
+    local += ["--dashboard-address", "127.0.0.1:0"]
+    with ExitStack() as stack:
+        scheduler = [*python, "distributed.cli.dask_scheduler", "--port", port, *local]
+        running = stack.enter_context(TcpServer(scheduler, port))
+        worker = [*python, "distributed.cli.dask_worker", address, "--nthreads", 1, "--no-nanny"]
+        processes = [stack.enter_context(Process([*worker, *local])) for _ in range(workers)]
+        wait_until(lambda: running.log().count("Register worker") == workers, "Dask's workers")
+        yield address, processes

@@ -50,7 +50,7 @@ def parallel(shares: Floats, z: Scaled) -> int:
 
 def mle(shares: Floats, z: Scaled) -> int:
     """Minka's Laplace approximation to the evidence for probabilistic PCA."""
-    size, count = len(shares), z.moments.count
+    size, count = len(shares), max(z.moments.count, z.width)  # wide data is read transposed
     if size < z.max_rank or size == 1:  # no noise at all: the rank is known
         return size
     k = np.arange(1, size)

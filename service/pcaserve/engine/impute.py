@@ -34,8 +34,8 @@ class ImputeOptions(Options):
     n_components: int | None = Field(
         None,
         ge=1,
-        description="For `iterative`: the rank of the model. By default, as many components as"
-        " explain 90% of the variance.",
+        description="For `iterative`: the rank of the model. By default, what Kaiser's rule keeps,"
+        " and at least 2.",
     )
 
 
@@ -108,10 +108,8 @@ def _iterate(filled: Sample, gaps: Flags, options: ImputeOptions) -> None:
     most = min(filled.weighed().rows - 2, width - 1)  # the noise is judged from what is left
     if most < 1:
         return
-    rank = options.n_components
-    if rank is None:
-        rank = pca.fit(filled, pca.PcaOptions(**scaling.model_dump(), variance=0.9)).n_components
-    rank = min(rank, most)
+    kaiser = pca.PcaOptions(**scaling.model_dump(), select="kaiser")
+    rank = min(options.n_components or max(2, pca.fit(filled, kaiser).n_components), most)
     fit_options = pca.PcaOptions(**scaling.model_dump(), n_components=rank + 1)
 
     rows = np.flatnonzero(gaps.any(axis=1))

@@ -30,7 +30,7 @@ from pcaserve.tables.table import Limits
 
 JOB_PREFIX = "job_"
 JOB_ID = re.compile(JOB_PREFIX + "[0-9a-f]{46}")
-HEARTBEAT_SECONDS = 1.0
+HEARTBEAT_SECONDS = 0.5
 SILENT_SECONDS = 20.0
 KEPT_SECONDS = 30 * 24 * 3600
 MAX_RUNNING = 2  # on each worker; one job already uses every CPU

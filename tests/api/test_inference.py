@@ -1,0 +1,79 @@
+import numpy as np
+import pytest
+from tritonclient import http as triton
+from tritonclient.utils import InferenceServerException, np_to_triton_dtype
+
+from tests.support.matrices import R_SCORES, R, close
+
+
+@pytest.fixture
+def client(server):
+    with triton.InferenceServerClient(f"127.0.0.1:{server.port}") as connected:
+        yield connected
+
+
+@pytest.fixture(scope="module")
+def model(api):
+    return api.fit(R, scaling="none")["id"]
+
+
+def tensor(rows, binary=True):
+    data = triton.InferInput("data", rows.shape, np_to_triton_dtype(rows.dtype))
+    return data.set_data_from_numpy(rows, binary_data=binary)
+
+
+def test_health_and_metadata(client, model):
+    assert client.is_server_live()
+    assert client.is_server_ready()
+    assert client.is_model_ready(model)
+    assert not client.is_model_ready("absent")
+    assert client.get_server_metadata()["extensions"] == ["binary_tensor_data"]
+    assert client.get_model_metadata(model)["outputs"][0]["shape"] == [-1, 2]
+
+
+@pytest.mark.parametrize("dtype", [np.float64, np.float32, np.int16])
+@pytest.mark.parametrize("binary_in", [True, False])
+@pytest.mark.parametrize("binary_out", [True, False])
+def test_infer(client, model, dtype, binary_in, binary_out):
+    outputs = [triton.InferRequestedOutput("scores", binary_data=binary_out)]
+    result = client.infer(
+        model, [tensor(R.astype(dtype), binary_in)], outputs=outputs, request_id="7"
+    )
+    close(result.as_numpy("scores"), R_SCORES)
+    assert result.get_response()["id"] == "7"
+
+
+@pytest.mark.parametrize("binary", [True, False])
+def test_many_rows_compressed(client, model, binary):
+    data = tensor(np.tile(R, (50_000, 1)), binary)
+    outputs = None if binary else [triton.InferRequestedOutput("scores", binary_data=False)]
+    result = client.infer(model, [data], outputs=outputs, request_compression_algorithm="gzip")
+    close(result.as_numpy("scores"), np.tile(R_SCORES, (50_000, 1)))
+
+
+def test_the_client_shows_the_cause_of_an_error(client, model):
+    with pytest.raises(InferenceServerException, match="The rows have 3 columns"):
+        client.infer(model, [tensor(np.ones((1, 3)))])
+    with pytest.raises(InferenceServerException, match="column 1 is missing"):
+        client.infer(model, [tensor(np.array([[1, np.nan]]))])
+
+
+@pytest.mark.parametrize(
+    ("change", "status"),
+    [
+        ({"data": [[6, 8], [0, 0]]}, 200),
+        ({"data": [[6, 8, 0, 0], [1]]}, 422),
+        ({"data": [6, 8, 0]}, 422),
+        ({"data": [6, 8, 0, True]}, 422),
+        ({"data": None}, 422),
+        ({"shape": [-2, -2]}, 422),
+        ({"shape": [10**6, 10**6]}, 413),
+        ({"datatype": "BYTES"}, 422),
+    ],
+)
+def test_json_tensors(api, model, change, status):
+    data = {"name": "x", "shape": [2, 2], "datatype": "FP64", "data": [6, 8, 0, 0]} | change
+    reply = api.request(
+        "POST", f"/v2/models/{model}/infer", {"model_name": model, "inputs": [data]}
+    )
+    assert (reply.status_code, "error" in reply.json()) == (status, status != 200)
