@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run test lint bench openapi lock
+.PHONY: run test lint bench faults openapi lock
 
 run: .venv/runtime  ## install and serve; pass flags as ARGS="--port 9000"
 	$(BIN)/pcaserve serve $(ARGS)
@@ -17,6 +17,9 @@ lint: .venv/dev
 
 bench: .venv/dev .venv-mlserver/installed  ## needs wrk
 	$(BIN)/python -m benchmarks $(ARGS)
+
+faults: .venv/dev  ## needs redis-server, and root for a mount
+	$(BIN)/python -m benchmarks.faults $(ARGS)
 
 openapi: .venv/runtime
 	$(BIN)/python -c 'from pcaserve.api import openapi, routes; \

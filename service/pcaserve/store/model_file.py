@@ -1,4 +1,4 @@
-"""A model as bytes: one .npy file that holds one record, as docs/model-file.md describes."""
+"""A model as bytes: one .npy file that holds one record, as docs/models.md describes."""
 
 import hashlib
 from dataclasses import fields

@@ -47,7 +47,7 @@ class Format:
 
 _JSON = re.compile(rb'(\xef\xbb\xbf)?\s*(\{|\[\s*([\[\]{"\d.+-]|null|true|false|NaN|Inf|$))')
 _NEXT_VALUE = re.compile(rb"\s*[\[{]")
-_MARKUP = re.compile(rb"\s*<[?!a-zA-Z][^,;\t\n]*>|%PDF")
+_MARKUP = re.compile(rb"(?i)\s*<(\?xml|!doctype|html|[a-z][^,;\t\n]*>\r?(\n|$))|%PDF")
 _CONTROL = re.compile(rb"[\x01-\x08\x0e-\x19]|\x00\x00\x00|\A[^\n]*\x00")
 
 
