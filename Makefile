@@ -15,7 +15,7 @@ lint: .venv/dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-bench: .venv/dev .venv-mlserver/installed  ## needs wrk
+bench: .venv/dev .venv-mlserver/installed .venv-dask-ml/installed  ## needs wrk
 	$(BIN)/python -m benchmarks $(ARGS)
 
 faults: .venv/dev  ## needs redis-server, and root for a mount
@@ -43,4 +43,9 @@ $(BIN)/python:
 .venv-mlserver/installed:
 	$(PYTHON) -m venv .venv-mlserver
 	.venv-mlserver/bin/pip install -q 'mlserver==1.7.*' 'mlserver-sklearn==1.7.*'
+	@touch $@
+
+.venv-dask-ml/installed:
+	$(PYTHON) -m venv .venv-dask-ml
+	.venv-dask-ml/bin/pip install -q dask-ml
 	@touch $@

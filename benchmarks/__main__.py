@@ -2,11 +2,29 @@
 
 import argparse
 
-from benchmarks import core, engine
+from benchmarks import core, endpoints, engine, inputs, large, serving
 from benchmarks.measure import HEADER
 from benchmarks.servers import Arena
 
-SUITES = {suite.__name__: suite for suite in (core.transforms, core.fits, engine.engine)}
+SUITES = {
+    suite.__name__: suite
+    for suite in (
+        core.transforms,
+        core.fits,
+        engine.engine,
+        engine.knn,
+        endpoints.steps,
+        endpoints.applying,
+        endpoints.inference,
+        inputs.formats,
+        inputs.json_forms,
+        inputs.shapes,
+        serving.settings,
+        serving.delays,
+        large.streams,
+        large.files,
+    )
+}
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
 parser.add_argument("suites", nargs="*", help=f"any of {', '.join(SUITES)}; by default all")

@@ -19,7 +19,16 @@ def table(rows, columns, seed=0, rank=None):
     return values
 
 
+def with_gaps(values, share):
+    return np.where(np.random.default_rng(0).random(values.shape) < share, np.nan, values)
+
+
+def names(columns):
+    return [f"c{at}" for at in range(columns)]
+
+
 def as_json(values, **fields):
+    values = np.ascontiguousarray(values) if isinstance(values, np.ndarray) else values
     return orjson.dumps({"data": values, **fields}, option=orjson.OPT_SERIALIZE_NUMPY)
 
 

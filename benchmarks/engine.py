@@ -4,14 +4,17 @@ from functools import partial
 
 import numpy as np
 from sklearn.decomposition import PCA
+from sklearn.impute import KNNImputer
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from threadpoolctl import threadpool_limits
 
-from benchmarks.data import table
-from benchmarks.measure import Row, alternate
+from benchmarks.data import as_npy, table, with_gaps
+from benchmarks.measure import Row, added_memory, alternate, assert_agree
+from benchmarks.servers import Request
 from pcaserve.engine import pca
 from pcaserve.engine.blocks import usable_cpus
+from pcaserve.engine.impute import ImputeOptions, impute
 from pcaserve.engine.sample import Sample
 
 SHAPES = [
@@ -27,6 +30,25 @@ def with_all_threads(call):
     """Importing the engine holds BLAS to one thread, which would handicap a peer."""
     with threadpool_limits(usable_cpus(), user_api="blas"):
         return call()
+
+
+def knn(arena):
+    values = with_gaps(table(5000, 50), 0.05)
+    ours = partial(impute, Sample(values), ImputeOptions(scaling="none"))
+    theirs = partial(with_all_threads, partial(KNNImputer(n_neighbors=10).fit_transform, values))
+    assert_agree(ours(), theirs(), 1e-9)
+    yield Row(
+        "engine: kNN, 5,000 × 50, 5% missing",
+        alternate({"pcaserve": ours, "scikit-learn": theirs}),
+        3,
+    )
+
+    values = table(50_000, 20)
+    values[np.arange(50_000), np.arange(50_000) % 20] = np.nan
+    with arena.new("pcaserve") as server:
+        request = Request(server, "/v1/impute", as_npy(values), "application/x-npy")
+        memory = {"pcaserve": added_memory(server, request.send), "allowed": 500e6}
+    yield Row("memory that kNN adds, 50,000 × 20 with a gap in each row", memory, 1, "MB")
 
 
 def engine(_):

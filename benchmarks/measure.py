@@ -12,7 +12,7 @@ import numpy as np
 import psutil
 
 ROUNDS = 3
-WRK_SECONDS = 2
+WRK_SECONDS = 1
 
 
 @dataclass
@@ -31,7 +31,7 @@ class Row:
         peer = self.against or min(peers, key=peers.get)
         ratio = peers[peer] / self.costs["pcaserve"]
         others = "; ".join(f"{name} {self.show(name)}" for name in peers)
-        verdict = f"{self.target:g}×" + ("" if ratio >= self.target else " **missed**")
+        verdict = f"{self.target:.3g}×" + ("" if ratio >= self.target else " **missed**")
         return f"| {self.name} | {self.show('pcaserve')} | {others} | {ratio:.2f}× | {verdict} |"
 
     def show(self, name):

@@ -14,7 +14,7 @@ from pathlib import Path
 import numpy as np
 import orjson
 
-from benchmarks.data import as_json, table
+from benchmarks.data import as_json, names, table
 from benchmarks.measure import ROUNDS, Row, alternate, assert_agree, wrk
 from tests.support.server import HttpServer, free_port, pcaserve
 
@@ -53,9 +53,9 @@ class Request:
 
 
 def race(name, requests, target, *, small, field="scores", tolerance=1e-6, against=None):
-    """Check that all give the same numbers, then time them: by wrk if `small`, else singly."""
-    ours = requests["pcaserve"].matrix(field)
-    for request in requests.values():
+    """Check that all give the same `field`, then time them: by wrk if `small`, else singly."""
+    ours = field and requests["pcaserve"].matrix(field)
+    for request in requests.values() if field else ():
         assert_agree(ours, request.matrix(field), tolerance)
     if not small:
         times = alternate({who: request.send for who, request in requests.items()})
@@ -100,6 +100,20 @@ class Arena(ExitStack):
         command = [sys.executable, "-m", "uvicorn", f"benchmarks.peers.{who}:app", "--port", port]
         return HttpServer([*command, "--no-access-log"], port, cwd=ROOT)
 
+    def pair(self, path, body, content_type="application/json", ours=""):
+        """The same request to pcaserve, with `ours` added to its query, and to the tuned peer."""
+        mine = path + ("&" if "?" in path else "?") + ours if ours else path
+        return {
+            "pcaserve": Request(self["pcaserve"], mine, body, content_type),
+            "tuned": Request(self["tuned"], path, body, content_type),
+        }
+
+    def applying(self, action, columns, body):
+        return {
+            who: Request(self[who], f"/v1/models/{self.model(who, columns)}/{action}", body)
+            for who in ("pcaserve", "tuned")
+        }
+
     def fit_path(self, who, query):
         return f"/v1/models?{query}" + ("&ddof=0" if who == "pcaserve" else "")  # as StandardScaler
 
@@ -109,7 +123,9 @@ class Arena(ExitStack):
             return f"m{columns}-{MODELS[columns]}"
         if (who, columns) not in self._models:
             path = self.fit_path(who, f"n_components={MODELS[columns]}")
-            reply = Request(self[who], path, as_json(training(columns))).send()
+            reply = Request(
+                self[who], path, as_json(training(columns), columns=names(columns))
+            ).send()
             self._models[who, columns] = orjson.loads(reply)["id"]
         return self._models[who, columns]
 

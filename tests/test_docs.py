@@ -61,7 +61,9 @@ def test_every_error_code_is_documented():
     raised = set()
     for file in (ROOT / "service").rglob("*.py"):
         for call in ast.walk(ast.parse(file.read_text())):
-            if isinstance(call, ast.Call) and re.search(r"Error$|fault$", ast.unparse(call.func)):
+            if isinstance(call, ast.Call) and re.search(
+                r"^[\w.]*(Error|\bfault|_fault|refusing)$", ast.unparse(call.func)
+            ):
                 texts = [each.value for each in call.args[:2] if isinstance(each, ast.Constant)]
                 raised |= {text for text in texts if re.fullmatch(r"[a-z_]+", str(text))}
     rows = re.findall(

@@ -1,13 +1,17 @@
 """The fastest peer: scikit-learn behind FastAPI, with raw bodies and orjson both ways."""
 
+import io
 import uuid
 
 import numpy as np
 import orjson
+import pandas as pd
 from fastapi import FastAPI, Request, Response
 from sklearn.decomposition import PCA
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+from sklearn.impute import KNNImputer, SimpleImputer
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import MinMaxScaler, StandardScaler
 
 app = FastAPI()
 models = {}
@@ -22,8 +26,27 @@ def answer(**fields):
     return Response(body, media_type="application/json")
 
 
+READERS = {
+    "text/csv": pd.read_csv,
+    "application/x-ndjson": lambda file: pd.read_json(file, lines=True, precise_float=True),
+    "application/vnd.apache.parquet": pd.read_parquet,
+    "application/vnd.apache.arrow.file": pd.read_feather,
+    "application/x-npy": np.load,
+}
+
+
 async def posted(request):
-    return np.array(orjson.loads(await request.body())["data"], dtype=float)
+    body = await request.body()
+    if reader := READERS.get(request.headers["content-type"]):
+        return np.asarray(reader(io.BytesIO(body)), dtype=float)
+    document = orjson.loads(body)
+    rows = document["data"]
+    if isinstance(rows[0], dict):
+        return np.array([list(row.values()) for row in rows], dtype=float)
+    rows = np.array(rows, dtype=float)
+    if "columns" in document:  # named c0, c1, …, in any order
+        rows = rows[:, np.argsort([int(name[1:]) for name in document["columns"]])]
+    return rows
 
 
 def fit_pipeline(rows, n_components, store):
@@ -51,10 +74,97 @@ async def health():
 
 
 @app.post("/v1/models")
-async def fit(request: Request, n_components: int | None = None, store: bool = True):
-    return answer(**fit_pipeline(await posted(request), n_components, store))
+async def fit(
+    request: Request, n_components: int | None = None, store: bool = True, missing: str = ""
+):
+    rows = await posted(request)
+    if missing:
+        rows = SimpleImputer().fit_transform(rows)
+    return answer(**fit_pipeline(rows, n_components, store))
 
 
 @app.post("/v1/models/{model_id}/transform")
 async def transform(model_id: str, request: Request):
     return answer(scores=models[model_id].transform(await posted(request)))
+
+
+@app.post("/v1/models/{model_id}/inverse-transform")
+async def inverse_transform(model_id: str, request: Request):
+    return answer(data=models[model_id].inverse_transform(await posted(request)))
+
+
+@app.post("/v1/models/{model_id}/reconstruct")
+async def reconstruct(model_id: str, request: Request):
+    rows, pipeline = await posted(request), models[model_id]
+    rebuilt = pipeline.inverse_transform(pipeline.transform(rows))
+    return answer(data=rebuilt, rmse=np.sqrt(np.mean((rows - rebuilt) ** 2)))
+
+
+@app.post("/v1/models/{model_id}/diagnose")
+async def diagnose(model_id: str, request: Request):
+    scaler, pca = models[model_id]
+    z = scaler.transform(await posted(request))
+    scores = pca.transform(z)
+    spe = ((z - pca.inverse_transform(scores)) ** 2).sum(axis=1)
+    return answer(t2=(scores**2 / pca.explained_variance_).sum(axis=1), spe=spe)
+
+
+@app.post("/v1/lda")
+async def fit_lda(request: Request):
+    rows, lda = await posted(request), LinearDiscriminantAnalysis()
+    scores = lda.fit_transform(rows[:, 1:], rows[:, 0].astype(int))
+    models["lda"] = lda
+    return answer(id="lda", components=lda.scalings_.T, scores=scores)
+
+
+@app.post("/v1/models/lda/predict")
+async def predict(request: Request):
+    probabilities = models["lda"].predict_proba(await posted(request))
+    labels = models["lda"].classes_[probabilities.argmax(axis=1)]
+    return answer(labels=labels, probabilities=probabilities)
+
+
+@app.post("/v1/standardize")
+async def standardize(request: Request):
+    scaler = StandardScaler()
+    return answer(
+        z=scaler.fit_transform(await posted(request)), mean=scaler.mean_, std=scaler.scale_
+    )
+
+
+@app.post("/v1/normalize")
+async def normalize(request: Request):
+    scaler = MinMaxScaler()
+    normalized = scaler.fit_transform(await posted(request))
+    return answer(normalized=normalized, min=scaler.data_min_, max=scaler.data_max_)
+
+
+@app.post("/v1/covariance")
+async def covariance(request: Request):
+    rows = await posted(request)
+    return answer(covariance=np.cov(rows.T), mean=rows.mean(axis=0))
+
+
+@app.post("/v1/correlation")
+async def correlation(request: Request):
+    matrix = np.corrcoef((await posted(request)).T)
+    return answer(
+        correlation=matrix, redundant_pairs=np.argwhere(np.triu(np.abs(matrix), 1) >= 0.9)
+    )
+
+
+@app.post("/v1/eigen")
+async def eigen(request: Request):
+    values, vectors = np.linalg.eigh(await posted(request))
+    return answer(eigenvalues=values[::-1], eigenvectors=vectors.T[::-1])
+
+
+@app.post("/v1/svd")
+async def svd(request: Request):
+    u, values, vt = np.linalg.svd(await posted(request), full_matrices=False)
+    return answer(u=u, singular_values=values, vt=vt)
+
+
+@app.post("/v1/impute")
+async def impute(request: Request):
+    return answer(data=KNNImputer(n_neighbors=10).fit_transform(await posted(request)))

@@ -83,6 +83,37 @@ def test_a_model_keeps_its_na_values(api):
         assert api.apply(model, "transform", body, missing="model")["input"]["missing_cells"] == 1
 
 
+@pytest.mark.parametrize(
+    ("footer", "rows"),
+    [
+        (",9,13", 3),
+        (",9,12", 4),
+        ("Mean,3,4.33\nSD,2,2.5", 3),
+        ("Max,5,7", 4),
+        ("N,1,1\nSum,10,14", 4),
+    ],
+)
+def test_a_footer_goes_only_if_it_adds_up(api, footer, rows):
+    assert api.fit(f"name,a,b\nx,1,2\ny,3,4\nz,5,7\n{footer}")["n_samples"] == rows
+
+
+def test_a_column_of_mostly_one_code_is_not_taken_for_labels(api):
+    text = "a,b\n1,ND\n3,ND\n5,9\n4,8\n1,ND"
+    assert api.refused("/v1/models", text)["line"] == 2
+    assert api.fit(text, na_values="ND", missing="mean")["features"] == ["a", "b"]
+
+
+def test_numbers_that_name_rows(api):
+    rows = "".join(f"{at},{at},{at},{at % 3},{at % 4}\n" for at in range(12))
+    model = api.fit(f"sample_id,PlotID,No,acid,b\n{rows}")
+    assert model["features"] == ["No", "acid", "b"]
+    assert [warning["code"] for warning in model["warnings"]] == ["running_number"]
+    chained = api.request(
+        "POST", "/v1/standardize", "a,b\n1,2\n3,?\n4,4", missing="drop", format="csv"
+    )
+    assert api.fit(chained.text)["features"] == ["a", "b"]
+
+
 def test_the_public_files(api, public_data):
     def table(name):
         return (public_data / f"tables/{name}.csv").read_bytes()

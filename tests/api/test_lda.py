@@ -18,9 +18,9 @@ def test_mass_s_penguins(api, public_data, expected):
     close(model["explained_variance_ratio"], wanted["lda_ratio"])
     close(np.abs(model["scores"][0]), wanted["lda_first_row_scores"])
 
-    complete = pd.read_csv(path).dropna(subset=model["features"])
-    labels = api.apply(model, "predict", complete.to_csv(index=False))["labels"]
-    assert (complete["species"] == labels).sum() == wanted["lda_rows_classified_right"]
+    reply = api.apply(model, "predict", path.read_bytes(), missing="drop")
+    species = pd.read_csv(path)["species"][reply["index"]]
+    assert (species == reply["labels"]).sum() == wanted["lda_rows_classified_right"]
 
 
 def test_probabilities_use_every_axis_and_the_priors(api):

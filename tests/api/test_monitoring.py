@@ -60,6 +60,16 @@ def test_calibration_takes_quantiles_and_makes_a_new_model(api):
     )
 
 
+def test_weights_equal_copies_in_cross_validation(api):
+    values, counts, options = (
+        correlated(40, 4),
+        np.arange(40) % 4,
+        {"n_components": 2, "alpha": 0.05},
+    )
+    copied = api.fit(np.repeat(values, counts, axis=0), **options)["limits"]
+    assert api.fit(np.c_[counts, values], weights=0, **options)["limits"] == pytest.approx(copied)
+
+
 def test_limits_need_a_dropped_component(api):
     values = correlated(200, 3)
     assert api.refused("/v1/models", values, alpha=0.01)["code"] == "no_residual"

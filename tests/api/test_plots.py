@@ -84,7 +84,7 @@ def test_rows_that_cannot_be_drawn(api, model):
         assert api.refused(plot(model, f"{kind}.png"), [[1e300] * 13])["code"] == "out_of_range"
     gappy = [[None] + [1] * 12]
     assert api.refused(plot(model, "scores.svg"), gappy)["code"] == "missing_value"
-    assert api.refused(plot(model, "scores.svg"), gappy, missing="drop")["code"] == "too_few_rows"
+    assert api.refused(plot(model, "scores.svg"), gappy, missing="drop")["code"] == "empty_column"
 
 
 def test_a_one_component_model(api):

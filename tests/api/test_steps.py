@@ -115,7 +115,7 @@ def test_drop_says_which_rows_went(api):
     model = api.fit(rows, **options)
     assert (model["input"]["dropped_rows"], model["index"]) == ([1, 4], [0, 2, 3, 5])
     text = api.request("POST", "/v1/models", rows, format="csv", **options).text
-    assert [line.split(",")[0] for line in text.split()] == ["row", "0", "2", "3", "5"]
+    assert [line.split(",")[0] for line in text.split()] == ["row_id", "0", "2", "3", "5"]
     api.refused("/v1/models", rows, format="npy", **options)
 
     assert (

@@ -32,6 +32,7 @@ DATA = Path(__file__).parents[3] / "shared" / "data"
         (f"# made today\n# a,b\n{BODY}", [1]),
         (f"```csv\na,b\n{BODY}\n```", [1, 6]),
         (f"a,b\n{BODY}\nTotal,13.25", [5]),
+        (f"a,b\n{BODY}\nTotal,13.25\nMean,4.42\nSD,2.5", [5, 6, 7]),
         ('"","a","b"\n"1",1.5,2\n"2",3,4.25\n"3",5,7', None),
         ('"a" "b"\n"1" 1.5 2\n"2" 3 4.25\n"3" 5 7', None),
         ("# a b\n  1.5   2\n 3\t4.25\n5 7  ", None),

@@ -62,7 +62,7 @@ def no_matrix(name: str) -> InvalidError:
     return InvalidError(
         "conflicting_options",
         f"This format holds only {name}, and with these options there is no matrix of that name."
-        " Ask for JSON.",
+        + (" Give n_components." if name == "approximation" else " Ask for JSON."),
     )
 
 

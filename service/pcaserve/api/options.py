@@ -43,8 +43,9 @@ class TableOptions(BodyOptions, ReplyOptions):
 class MatchOptions(BodyOptions):
     """For rows that a model is applied to."""
 
-    missing: Literal["error", "model"] = Field(
-        "error", description="`model` gives a gap its expected value, given the rest of its row."
+    missing: Literal["error", "model", "drop"] = Field(
+        "error",
+        description="Refuse a gap, give it its expected value under a PCA model, or drop its row.",
     )
 
 

@@ -1,6 +1,6 @@
 """A route's answer, and its encoding as JSON."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from itertools import chain
 from typing import Any
@@ -12,6 +12,7 @@ from pcaserve.tables.formats import Chunks
 
 # orjson holds the GIL, and a whole reply can be many times the size of its arrays.
 CHUNK_CELLS = 1 << 16
+_CONTAINERS = {np.ndarray, list, dict}
 
 
 @dataclass(slots=True)
@@ -29,9 +30,10 @@ class Reply:
     commit: Callable[[], object] | None = None
 
 
-def json_reply(fields: Mapping[str, Any]) -> Reply:
-    large = any(map(_is_large, fields.values()))
-    return Reply(_stream(fields) if large else (dumps(fields),), 200, "application/json")
+def json_reply(fields: dict[str, Any]) -> Reply:
+    return Reply(
+        _stream(fields) if _is_large(fields) else (dumps(fields),), 200, "application/json"
+    )
 
 
 def dumps(value: Any) -> bytes:
@@ -45,11 +47,16 @@ def _contiguous(value: Any) -> Any:
 
 
 def _is_large(value: Any) -> bool:
-    if type(value) is np.ndarray:
-        return value.size > CHUNK_CELLS
-    if type(value) is list:  # of labels, or of the inference protocol's one tensor
+    kind = type(value)
+    if kind is np.ndarray:
+        return bool(value.size > CHUNK_CELLS)
+    if kind is list:  # of labels, or of the inference protocol's one tensor
         return len(value) > CHUNK_CELLS or (len(value) == 1 and _is_large(value[0]))
-    return type(value) is dict and any(map(_is_large, value.values()))
+    if kind is dict:
+        for item in value.values():
+            if type(item) in _CONTAINERS and _is_large(item):
+                return True
+    return False
 
 
 def _stream(value: Any) -> Iterator[bytes]:

@@ -1,10 +1,12 @@
 """The numbers that a route works on: a posted table's columns, chosen or matched, without gaps."""
 
+import numpy as np
+
 from pcaserve.api.call import Call
 from pcaserve.api.options import MatchOptions
 from pcaserve.engine.expectation import expected
 from pcaserve.engine.impute import ImputeOptions, empty_column
-from pcaserve.errors import InvalidError
+from pcaserve.errors import InvalidError, quoted
 from pcaserve.models.model import Model
 from pcaserve.tables.selection import GapOptions, Selection, select, select_sample
 from pcaserve.tables.table import Table
@@ -20,12 +22,12 @@ def sample(
 ) -> Selection:
     """The rows to learn from."""
     rows = call.selection = select_sample(table, options, needs_label=needs_label)
-    if not len(rows.values):
-        if rows.gaps is not None and (empty := rows.gaps.all(axis=0)).any():
-            raise empty_column(int(empty.argmax()))
-        raise InvalidError(
-            "too_few_rows",
-            "Every row has a gap, so none is left. Exclude sparse columns, or fill the gaps.",
+    _need_rows(rows)
+    if found := rows.running_number():
+        call.warn(
+            "running_number",
+            f"The column {quoted(found)} counts up row by row, and was analysed. If it only numbers"
+            " the rows, give it as label, or exclude it.",
         )
     if rows.gaps is not None and options.missing not in ("error", "drop"):
         count, width = rows.values.shape
@@ -42,10 +44,27 @@ def sample(
 def for_model(call: Call, table: Table, options: MatchOptions, model: Model) -> Selection:
     """The rows to apply a model to."""
     rows = call.selection = select(table, model.columns.find_in(table), options.na_values)
-    if rows.gaps is not None:
-        if options.missing == "error":
-            rows.refuse_gaps("Fill it in, or use missing=model for its expected value.")
+    if rows.gaps is None:
+        return rows
+    if options.missing == "error":
+        also = " or model" if model.options.method == "pca" else ""
+        rows.refuse_gaps(f"Fill it in, or set missing to drop{also}.")
+    if options.missing == "drop":
+        rows.drop(np.logical_or.reduce(rows.gaps, axis=1))
+        _need_rows(rows)
+    else:
         pca = model.pca("missing=model")
         call.expect(len(rows.values), pca.n_features, 4 * pca.n_components**2)
         rows.values = expected(pca, rows.values)
     return rows
+
+
+def _need_rows(rows: Selection) -> None:
+    if len(rows.values):
+        return
+    if rows.gaps is not None and (empty := rows.gaps.all(axis=0)).any():
+        raise empty_column(int(empty.argmax()))
+    raise InvalidError(
+        "too_few_rows",
+        "Every row has a gap, so none is left. Exclude sparse columns, or fill the gaps.",
+    )

@@ -4,6 +4,7 @@ import os
 import sys
 import tempfile
 from argparse import ArgumentParser
+from contextlib import ExitStack
 from importlib.resources import files
 from importlib.util import find_spec
 from typing import Any
@@ -27,9 +28,10 @@ def run(flags: dict[str, Any]) -> None:
     settings = _checked_settings()
     open_store(settings.store)  # a bad store is reported once, not by each worker in turn
     print(_welcome(settings), file=sys.stderr)
-    with tempfile.TemporaryDirectory(prefix="pcaserve-metrics-") as metrics:
-        if settings.workers > 1:
-            os.environ["PROMETHEUS_MULTIPROC_DIR"] = metrics  # read when its library is imported
+    with ExitStack() as stack:
+        if settings.workers > 1:  # prometheus_client reads this when it is imported
+            metrics = stack.enter_context(tempfile.TemporaryDirectory(prefix="pcaserve-metrics-"))
+            os.environ["PROMETHEUS_MULTIPROC_DIR"] = metrics
         from pcaserve.api import server
 
         server.run(settings)

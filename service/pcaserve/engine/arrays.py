@@ -22,8 +22,13 @@ def out_of_range(what: str) -> InvalidError:
     )
 
 
+def all_finite(values: Floats) -> bool:
+    # On a short array, counting is several times quicker than `all` or `any`.
+    return bool(np.count_nonzero(np.isfinite(values)) == values.size)
+
+
 def finite(values: Floats, what: str) -> Floats:
-    if not np.isfinite(values).all():
+    if not all_finite(values):
         raise out_of_range(what)
     return values
 

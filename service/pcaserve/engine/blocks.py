@@ -48,7 +48,9 @@ def map_each(work: Callable[[int], T], items: range) -> Iterator[T]:
 
 def map_spans(work: Callable[[slice], T], rows: int, width: int, min_rows: int = 1) -> Iterator[T]:
     """Run `work` on a few consecutive spans of rows, in parallel."""
-    most = max(1, min(MAX_SPANS, rows * width // SPAN_CELLS, rows // min_rows))
+    most = min(MAX_SPANS, rows * width // SPAN_CELLS, rows // min_rows)
+    if most < 2:
+        return iter((work(slice(0, rows)),))
     count = 1 << (most.bit_length() - 1)  # shares out evenly over 2, 4 or 8 CPUs
     return map_each(
         lambda at: work(slice(rows * at // count, rows * (at + 1) // count)), range(count)

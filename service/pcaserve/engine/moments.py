@@ -5,14 +5,15 @@ from functools import partial, reduce
 
 import numpy as np
 
-from pcaserve.engine.arrays import Floats, power_of_two
-from pcaserve.engine.blocks import blocks, by_column, map_spans
+from pcaserve.engine.arrays import TINY, Floats, all_finite, power_of_two
+from pcaserve.engine.blocks import BLOCK_CELLS, blocks, by_column, map_spans
 from pcaserve.engine.sample import Sample
 from pcaserve.errors import InvalidError
 
 # Deviations between 2⁻³⁰⁰ and 2³⁰⁰ can be squared and summed as they are.
 SAFE_EXPONENT = 300
 ORIGIN_ROWS = 64
+_ONES = np.ones(BLOCK_CELLS)  # a product with these sums columns faster than `sum` does
 
 
 @dataclass(frozen=True)
@@ -42,8 +43,9 @@ class Moments:
         if self.count <= ddof:
             raise InvalidError(
                 "too_few_rows",
-                f"A variance with ddof={ddof} needs more than {ddof} row; there is {self.count:g}."
-                " Send more rows, each as a list of its own.",
+                f"With ddof={ddof}, a variance needs more than {ddof} row, and there is"
+                f" {self.count:g}. Send more rows, each as a list of its own. Weights count as"
+                " rows, so they can't be shares of 1.",
             )
         return self.count - ddof
 
@@ -87,48 +89,51 @@ def summarize(sample: Sample, *, cross: bool = False) -> Moments:
 
 
 def _summarize_span(sample: Sample, cross: bool, span: slice) -> Moments:
-    """One pass around a guess at the mean, and a second only if the guess was poor."""
+    """One pass around a guess at the mean, and another only if the guess was poor."""
     spread = sample.values[span][:: max(1, (span.stop - span.start) // ORIGIN_ROWS)]
     first = spread[0].astype(np.float64)
     guess = first + np.add.reduce(spread - first) / len(spread)  # exact for a constant column
-    moments = _sum_around(np.where(np.isfinite(guess), guess, first), None, sample, cross, span)
-    if not (np.isfinite(moments.low).all() and np.isfinite(moments.high).all()):
-        row, feature = np.argwhere(~np.isfinite(sample.values))[0].tolist()
-        raise InvalidError("not_finite", "A cell is NaN or infinite.", row=row, feature=feature)
-    unit = _unit(moments.low, moments.high)
-    if (unit != 1).any():
-        moments = _sum_around(moments.origin, unit, sample, cross, span)
+    moments = _sum_around(guess if all_finite(guess) else first, None, sample, cross, span)
+    extent = moments.high - moments.low
+    if not all_finite(extent) or np.count_nonzero(np.abs(np.frexp(extent)[1]) > SAFE_EXPONENT):
+        if len(bad := np.argwhere(~np.isfinite(sample.values[span]))):
+            row, feature = span.start + int(bad[0, 0]), int(bad[0, 1])
+            raise InvalidError("not_finite", "A cell is NaN or infinite.", row=row, feature=feature)
+        moments = _sum_around(first, _unit(moments.low, moments.high), sample, cross, span)
     # An origin further out than the standard deviation costs digits when it is corrected for.
-    if (moments.count * (moments.offset / unit) ** 2 > moments.squares).any():
-        moments = _sum_around(moments.origin + moments.offset, unit, sample, cross, span)
+    offset = moments.offset / moments.unit
+    if np.count_nonzero(offset * offset * moments.count > moments.squares):
+        moments = _sum_around(moments.origin + moments.offset, moments.unit, sample, cross, span)
     return moments
 
 
 def _sum_around(
     origin: Floats, unit: Floats | None, sample: Sample, cross: bool, span: slice
 ) -> Moments:
-    width = len(origin)
-    count, sums = 0.0, np.zeros(width)
-    low, high = np.full(width, np.inf), np.full(width, -np.inf)
-    scatter = np.zeros((width, width) if cross else width)
-    # A wide product needs many rows a block to outweigh adding it to the total.
-    for block in blocks(span, width, min(4 * width, 4096) if cross else 4):
+    def sum_block(block: slice) -> tuple[float, Floats, Floats, Floats, Floats]:
         rows = sample.values[block]
-        np.minimum(low, by_column(np.minimum, rows), out=low)
-        np.maximum(high, by_column(np.maximum, rows), out=high)
+        low, high = by_column(np.minimum, rows), by_column(np.maximum, rows)
         deviations = rows - origin if unit is None else rows / unit - origin / unit
-        weights = np.ones(len(rows)) if sample.weights is None else sample.weights[block]
-        count += float(weights.sum())
-        sums += weights @ deviations
-        deviations = sample.weighted(deviations, block)
-        scatter += (
-            deviations.T @ deviations if cross else np.einsum("ij,ij->j", deviations, deviations)
-        )
+        if sample.weights is None:
+            count, sums = float(len(rows)), _ONES[: len(rows)] @ deviations
+        else:
+            count, sums = float(sample.weights[block].sum()), sample.weights[block] @ deviations
+        d = sample.weighted(deviations, block)
+        return count, low, high, sums, d.T @ d if cross else np.einsum("ij,ij->j", d, d)
+
+    # A wide product needs many rows a block to outweigh adding it to the total.
+    parts = map(sum_block, blocks(span, len(origin), min(4 * len(origin), 4096) if cross else 4))
+    count, low, high, sums, scatter = next(parts)
+    for more_count, more_low, more_high, more_sums, more_scatter in parts:
+        count, sums = count + more_count, sums + more_sums
+        low, high = np.minimum(low, more_low), np.maximum(high, more_high)
+        scatter += more_scatter
     offset = sums / count
     scatter -= products(sums, offset, scatter.ndim)
-    largest = np.maximum(-low, high)
-    ulp = np.where(largest > 0, power_of_two(largest) * sample.precision, 0.0)
-    unit = np.ones(width) if unit is None else unit
+    low, high = low.astype(np.float64, copy=False), high.astype(np.float64, copy=False)
+    ulp = power_of_two(np.maximum(np.maximum(-low, high), TINY)) * sample.precision
+    if unit is None:
+        return Moments(count, low, high, ulp, origin, offset, np.ones(len(origin)), scatter)
     return Moments(count, low, high, ulp, origin, offset * unit, unit, scatter)
 
 

@@ -107,16 +107,26 @@ def _held_out_spe(model: Pca, sample: Sample, options: pca.PcaOptions) -> tuple[
             " Send more, or use limit_method=theoretical.",
         )
     same = {"n_components": model.n_components, "variance": None, "select": None}
-    spe = np.empty(sample.rows)
-    for start, stop in pairwise(sample.rows * fold // FOLDS for fold in range(FOLDS + 1)):
-        others = sample.take(np.r_[:start, stop : sample.rows])
-        blind = pca.fit(others, options.model_copy(update=same), or_fewer=True)
+    weights = np.ones(sample.rows) if sample.weights is None else sample.weights
+    ends = weights.cumsum()
+    cuts = np.linspace(0, ends[-1], FOLDS + 1)
+    if (weights % 1 == 0).all():
+        cuts = np.floor(cuts + 1e-9)  # between copies of a row, so that weights equal copies
+    spes, counts = [], []
+    for start, stop in pairwise(cuts):
+        held = ends.clip(start, stop) - (ends - weights).clip(start, stop)
+        rest = np.where(weights - held > 1e-9 * weights, weights - held, 0)
+        blind = pca.fit(
+            replace(sample, weights=rest), options.model_copy(update=same), or_fewer=True
+        )
         # A column that moves only in this block would otherwise be measured in its raw units.
         scale = np.where(blind.scaler.varying, blind.scaler.scale, model.scaler.scale)
         blind = replace(blind, scaler=replace(blind.scaler, scale=scale))
-        spe[start:stop] = statistics(blind, sample.values[start:stop])[1]
-    mean = np.average(spe, weights=sample.weights)
-    return float(mean), float(np.average((spe / mean - 1) ** 2, weights=sample.weights))
+        spes.append(statistics(blind, sample.values[held > 0])[1])
+        counts.append(held[held > 0])
+    spe, weights = np.concatenate(spes), np.concatenate(counts)
+    mean = np.average(spe, weights=weights)
+    return float(mean), float(np.average((spe / mean - 1) ** 2, weights=weights))
 
 
 def calibrate(model: Pca, normal_rows: Floats, alpha: float) -> ControlLimits:

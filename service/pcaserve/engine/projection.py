@@ -47,9 +47,11 @@ class Projection:
     @cached_property
     def _affine(self) -> tuple[Floats, Floats | None]:
         """Scaling and whitening, folded into the product. The mean can't be: digits would go."""
-        weights = self.components / self.scaler.scale / self.score_scale[:, None]
+        weights = self.components / self.scaler.scale
+        if self.whiten:
+            weights /= self.score_scale[:, None]
         offset = weights @ self.scaler.mean_error
-        matters = self.scaler.center and bool(offset.any())
+        matters = self.scaler.center and np.count_nonzero(offset)
         return np.ascontiguousarray(weights.T), offset if matters else None
 
     def leading(self, count: int | None) -> int:

@@ -7,6 +7,8 @@ import numpy as np
 from pcaserve.engine.arrays import Flags, Floats, Positions
 from pcaserve.errors import InvalidError
 
+_EPSILONS = {4: 2.0**-23, 8: 2.0**-52}
+
 
 @dataclass(frozen=True)
 class Sample:
@@ -21,8 +23,8 @@ class Sample:
     epsilon: Floats | None = None
 
     def __post_init__(self) -> None:
-        if self.values.ndim != 2 or self.values.size == 0 or self.values.dtype.kind != "f":
-            raise InvalidError("empty_table", "Give a matrix of floats with at least one cell.")
+        if self.values.ndim != 2 or self.values.size == 0 or self.values.dtype.char not in "fd":
+            raise InvalidError("empty_table", "Give a matrix of float32 or float64, with cells.")
         if self.weights is None:
             return
         if not (valid := self.weights >= 0).all():
@@ -65,4 +67,4 @@ class Sample:
 
     @property
     def precision(self) -> Floats | float:
-        return float(np.finfo(self.values.dtype).eps) if self.epsilon is None else self.epsilon
+        return _EPSILONS[self.values.itemsize] if self.epsilon is None else self.epsilon

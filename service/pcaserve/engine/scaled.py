@@ -39,19 +39,15 @@ class Scaled:
         self.varying = scaler.varying if scaler.constant.size else slice(None)
         self.rows, self.width = source.rows, len(size) - len(scaler.constant)
         self.max_rank = min(self.rows - scaler.center, self.width)
-        self.column_squares = self.scaler.squares(moments)[self.varying]
-        self.total = float(self.column_squares.sum())
+        scatter = self.scaler.scatter(moments)[self.varying]
+        self.scatter = scatter[:, self.varying] if scatter.ndim == 2 else None  # zᵀz, if known
+        self.column_squares = scatter if self.scatter is None else self.scatter.diagonal()
+        self.total = float(np.add.reduce(self.column_squares))
 
     @property
     def input_noise(self) -> Floats:
         """The spacing of the floats that were sent, in the units of z."""
         return (self.scaler.ulp / self.scaler.scale)[self.varying]
-
-    def scatter(self) -> Floats | None:
-        """zᵀz, if the moments hold it."""
-        if self.moments.scatter.ndim == 1:
-            return None
-        return self.scaler.scatter(self.moments)[self.varying][:, self.varying]
 
     @cached_property
     def matrix(self) -> Floats:

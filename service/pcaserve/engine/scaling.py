@@ -8,7 +8,7 @@ from typing import Annotated, Literal
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field
 
-from pcaserve.engine.arrays import TINY, Flags, Floats, Positions, finite, out_of_range
+from pcaserve.engine.arrays import TINY, Flags, Floats, Positions, all_finite, finite, out_of_range
 from pcaserve.engine.blocks import map_rows
 from pcaserve.engine.moments import Moments, products, summarize
 from pcaserve.engine.sample import Sample
@@ -66,22 +66,23 @@ class Scaler:
     @classmethod
     @np.errstate(all="ignore")
     def of(cls, moments: Moments, options: ScalingOptions) -> "Scaler":
-        flat = is_constant(moments)
-        variance = np.where(flat, 0.0, moments.squares) / moments.freedom(options.ddof)
-        std = finite(np.sqrt(variance) * moments.unit, "spread of a column")
-        scale = np.where(flat, 1.0, DIVISORS[options.applied_scaling](moments, std))
-        if not (scale.min() >= TINY and scale.max() < np.inf):
-            raise out_of_range("spread of a column")
+        variance = moments.squares / moments.freedom(options.ddof)
+        std = np.sqrt(variance) * moments.unit
+        scale = DIVISORS[options.applied_scaling](moments, std).copy()
         mean = finite(moments.origin + moments.offset, "mean of a column")
-        mean_error = np.where(flat, 0.0, (moments.origin - mean) + moments.offset)
+        mean_error = (moments.origin - mean) + moments.offset
+        if np.count_nonzero(flat := is_constant(moments)):
+            std[flat], scale[flat], mean_error[flat] = 0, 1, 0
+        if np.count_nonzero(scale < TINY) or not all_finite(np.maximum(scale, std)):
+            raise out_of_range("spread of a column")
         return cls(options.center, mean, mean_error, std, scale, moments.ulp)
 
     @cached_property
     def constant(self) -> Positions:
         """The columns that centring reduces to nothing. Uncentred, they are ordinary data."""
-        return np.flatnonzero(~self.varying)
+        return (~self.varying).nonzero()[0]
 
-    @cached_property
+    @property
     def varying(self) -> Flags:
         return self.std > 0 if self.center else np.ones(len(self.std), dtype=bool)
 
@@ -114,17 +115,11 @@ class Scaler:
 
     def conversion(self, moments: Moments) -> Floats:
         """What turns deviations in the moments' units into z. A constant column's are rounding."""
-        return np.where(self.std > 0, moments.unit / self.scale, 0.0)
+        return moments.unit * (self.std > 0) / self.scale
 
     def scatter(self, moments: Moments) -> Floats:
-        """zᵀz, from the moments alone."""
-        return self._rescale(moments, moments.scatter)
-
-    def squares(self, moments: Moments) -> Floats:
-        """The diagonal of zᵀz."""
-        return self._rescale(moments, moments.squares)
-
-    def _rescale(self, moments: Moments, scatter: Floats) -> Floats:
+        """zᵀz, or its diagonal if the moments have no more."""
+        scatter = moments.scatter
         factor = self.conversion(moments)
         result = scatter * factor
         result *= factor if scatter.ndim == 1 else factor[:, None]

@@ -56,7 +56,7 @@ def spectra(z: Scaled, solver: Solver, wanted: int | None, patient: bool) -> Ite
 
 def _by_eigh(z: Scaled, wanted: int) -> Spectrum:
     """Eigenvectors of zᵀz or, for wide data, of the smaller zzᵀ."""
-    scatter = z.scatter()
+    scatter = z.scatter
     if scatter is None:
         tall = _tall(z)
         scatter = sum_rows(lambda rows: rows.T @ rows, tall, min(4 * tall.shape[1], 2048))
@@ -102,16 +102,18 @@ def _spectrum(
 ) -> Spectrum:
     """Drop what the input's own rounding explains, and give constant columns their zeros."""
     real = squares > z.moments.count * (vectors**2 @ z.input_noise**2)
-    if not real.all():
+    if np.count_nonzero(real) < len(real):
         squares, vectors = squares[real], vectors[real]
-    full = np.zeros((len(squares), len(z.scaler.mean)))
-    full[:, z.varying] = oriented(vectors)
-    return Spectrum(solver, squares, full, complete)
+    vectors = oriented(vectors)
+    if z.scaler.constant.size:
+        vectors, narrow = np.zeros((len(squares), len(z.scaler.mean))), vectors
+        vectors[:, z.varying] = narrow
+    return Spectrum(solver, squares, vectors, complete)
 
 
 def oriented(vectors: Floats) -> Floats:
     """Each row with its largest entry positive: the first, among near ties."""
     size = np.abs(vectors)
-    leader = (size >= size.max(axis=1, keepdims=True) * (1 - TIE)).argmax(axis=1)
+    leader = (size >= np.maximum.reduce(size, axis=1, keepdims=True) * (1 - TIE)).argmax(axis=1)
     signs = np.copysign(1.0, vectors[np.arange(len(vectors)), leader])
     return vectors * signs[:, None] + 0.0  # adding zero turns −0.0 into 0.0

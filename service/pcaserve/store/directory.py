@@ -5,8 +5,10 @@ import fcntl
 import heapq
 import os
 import secrets
+import threading
 import time
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -22,6 +24,7 @@ class DirectoryStore:
     def __init__(self, root: Path) -> None:
         self._root, self._drafts = root.absolute(), root.absolute() / ".drafts"
         self._prefix = f"{self._root}{os.sep}"
+        self._syncs = defaultdict[str, _SharedSync](_SharedSync)
         _make(self._drafts)
         for draft in self._drafts.iterdir():  # left by a crash; a young one may be in use
             with suppress(FileNotFoundError):
@@ -29,25 +32,25 @@ class DirectoryStore:
                     draft.unlink()
 
     def put(self, key: str, data: bytes) -> None:
-        with self._draft(key, data) as (draft, path):
-            draft.replace(path)
+        self._write(key, data, os.rename)
 
     def add(self, key: str, data: bytes, quota: int | None = None) -> bool:
-        with self._draft(key, data) as (draft, path), suppress(FileExistsError):
+        def publish(draft: str, path: str) -> None:
             if quota is None:
                 os.link(draft, path)
-                return True
-            with _Tally(path.parent) as tally:
-                if not path.exists() and tally.recount_if_stale() + len(data) > quota:
-                    raise over_quota(quota)
-                os.link(draft, path)
-                tally.change(len(data))
-            return True
-        return False
+            else:
+                with _Tally(Path(path).parent) as tally:
+                    if not self.has(key) and tally.recount_if_stale() + len(data) > quota:
+                        raise over_quota(quota)
+                    os.link(draft, path)
+                    tally.change(len(data))
+            os.unlink(draft)
+
+        return self._write(key, data, publish)
 
     def get(self, key: str, limit: int | None = None) -> bytes | None:
         path = self._prefix + key
-        with _as_store_errors(), suppress(FileNotFoundError), open(path, "rb") as file:  # noqa: PTH123
+        with _as_store_errors(), suppress(FileNotFoundError), open(path, "rb") as file:
             return file.read(limit)
         return None
 
@@ -67,7 +70,7 @@ class DirectoryStore:
 
     def names(self, folder: str, before: str | None, count: int) -> list[str]:
         with _as_store_errors(), suppress(FileNotFoundError):
-            names = os.listdir(self._root / folder)  # noqa: PTH208 (Path objects are much slower)
+            names = os.listdir(self._root / folder)
             return heapq.nlargest(count, (n for n in names if before is None or n < before))
         return []
 
@@ -85,22 +88,40 @@ class DirectoryStore:
         if not os.access(self._drafts, os.W_OK):
             raise UnavailableError("store_unavailable", "The store's folder isn't writable.")
 
-    @contextmanager
-    def _draft(self, key: str, data: bytes) -> Iterator[tuple[Path, Path]]:
-        """The data on the disk, and the path to give it, so that no reader sees it half written."""
-        draft, path = self._drafts / secrets.token_hex(8), self._root / key
+    def _write(self, key: str, data: bytes, publish: Callable[[str, str], None]) -> bool:
+        """The data reaches the disk before it gets its name, so no reader sees half of it."""
+        draft, path = f"{self._drafts}{os.sep}{secrets.token_hex(8)}", self._prefix + key
+        folder, is_new = os.path.dirname(path), True
         with _as_store_errors():
             try:
-                _make(path.parent)
-                with draft.open("xb", buffering=0) as file:
-                    rest = memoryview(data)
-                    while rest:
-                        rest = rest[file.write(rest) :]
-                    os.fsync(file)
-                yield draft, path
-            finally:
-                draft.unlink(missing_ok=True)
-            _sync(path.parent)
+                _write_through(draft, data)
+                try:
+                    publish(draft, path)
+                except FileNotFoundError:
+                    _make(Path(folder))
+                    publish(draft, path)
+            except BaseException as error:
+                Path(draft).unlink(missing_ok=True)
+                if not isinstance(error, FileExistsError):
+                    raise
+                is_new = False
+            self._syncs[folder].after_change(folder)
+        return is_new
+
+
+class _SharedSync:
+    """One fsync of a folder serves every change that was made before it began."""
+
+    def __init__(self) -> None:
+        self._lock, self._begun = threading.Lock(), 0.0
+
+    def after_change(self, folder: str) -> None:
+        changed = time.monotonic()
+        with self._lock:
+            if self._begun <= changed:
+                begun = time.monotonic()
+                _sync(folder)
+                self._begun = begun
 
 
 class _Tally:
@@ -150,7 +171,18 @@ def _make(folder: Path) -> None:
         _sync(folder.parent)
 
 
-def _sync(folder: Path) -> None:
+def _write_through(path: str, data: bytes) -> None:
+    # Each system call waits for the GIL afterwards, so O_SYNC saves more than the fsync.
+    descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL | os.O_SYNC, 0o600)
+    try:
+        rest = memoryview(data)
+        while rest:
+            rest = rest[os.write(descriptor, rest) :]
+    finally:
+        os.close(descriptor)
+
+
+def _sync(folder: Path | str) -> None:
     descriptor = os.open(folder, os.O_RDONLY)
     try:
         os.fsync(descriptor)

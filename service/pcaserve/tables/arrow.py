@@ -18,7 +18,7 @@ _CONTINUATION = b"\xff\xff\xff\xff"
 
 
 def read(body: Body, options: ReadOptions, limits: Limits) -> Table:
-    with reading.refusing("Arrow"):
+    with reading.refusing("invalid_arrow", "Arrow"):
         stream = _stream_in(pa.py_buffer(body))
         # All the headers first, so that a table that is too large is refused before any work.
         for _ in _checked(pa.ipc.MessageReader.open_stream(stream), limits, whole=True):
@@ -28,7 +28,7 @@ def read(body: Body, options: ReadOptions, limits: Limits) -> Table:
 
 
 def read_batches(file: BinaryIO, options: ReadOptions, limits: Limits) -> Iterator[Table]:
-    with reading.refusing("Arrow"):
+    with reading.refusing("invalid_arrow", "Arrow"):
         found = pa.ipc.MessageReader.open_stream(_Capped(file, limits))
         batches = pa.ipc.open_stream(_Replay(_checked(found, limits, whole=False)))
         yield from in_step(reading.tables(batches, batches.schema, options, limits, False))

@@ -1,5 +1,6 @@
 """Which of a table's columns are analysed: chosen at a fit, and found again in new rows."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -13,6 +14,9 @@ from pcaserve.errors import InvalidError, quoted
 from pcaserve.tables.table import Table
 
 Column = int | str
+
+# id, Sample ID, sample_id, SampleID; and index, which heads the row labels of a reply.
+is_identifier = re.compile(r"(?s)(.*[ _.-])?(id|ID|Id)|.*[a-z](ID|Id)|index").fullmatch
 
 
 class ColumnOptions(Options):
@@ -97,7 +101,7 @@ def carried(table: Table) -> dict[int, str]:
         at: labels.reason for at, labels in table.labels.items() if labels.fault is None
     }
     names = table.names or ()
-    return reasons | {at: "id" for at, name in enumerate(names) if name in ("id", "ID", "Id")}
+    return reasons | {at: "id" for at, name in enumerate(names) if is_identifier(name)}
 
 
 def locate(table: Table, columns: Sequence[Column], option: str) -> list[int]:

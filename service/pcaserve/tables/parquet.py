@@ -37,7 +37,7 @@ def write(frame: Frame) -> Chunks:
 
 
 def _tables(file: Any, options: ReadOptions, limits: Limits, whole: bool) -> Iterator[Table]:
-    with reading.refusing("Parquet"):
+    with reading.refusing("invalid_parquet", "Parquet"):
         groups = footer.row_groups(file)
         metadata = pq.read_metadata(file)
         step, shared = _plan(metadata, groups, limits, whole)

@@ -84,6 +84,12 @@ class Selection:
             raise self.table.fault("missing_value", what, self._posted(cells.index(None)), column)
         return cells
 
+    def running_number(self) -> str | None:
+        """The first column's name, if its values only count the rows."""
+        first = self.values[:, 0]
+        suspect = self.columns.names and len(first) >= 10 and first[-1] - first[0] == len(first) - 1
+        return self.columns.labels[0] if suspect and (np.diff(first) == 1).all() else None
+
     def set_aside(self) -> dict[int, str]:
         if len(self.columns.positions) == self.columns.width:
             return {}
@@ -94,9 +100,11 @@ class Selection:
     def labels(self) -> dict[str, Sequence[Label]]:
         """What identifies each row: the index, then the columns that are carried as labels."""
         table = self.table
-        labels = {} if self.kept is None else {"row": self.kept.tolist()}
+        labels: dict[str, Sequence[Label]] = {}
         if table.index is not None:
             labels["index"] = self._remaining(table.index)
+        if self.kept is not None:  # under a name that no reader takes for a measurement
+            labels["row_id"] = self.kept.tolist()
         for at, reason in self.set_aside().items():
             if reason in ("text", "row_names", "id", "label"):
                 name = (table.names[at] if table.names else f"x{at}") or "index"

@@ -36,7 +36,7 @@ class AxisOptions(Options):
     y: int | None = Field(None, ge=1, description="The component upward, from 1; by default 2.")
 
 
-class PlotOptions(BodyOptions, AxisOptions):
+class PlotOptions(MatchOptions, AxisOptions):
     label: Column | None = Field(
         None,
         description="The column that colours the rows; by default the model's, if it is there.",
@@ -46,9 +46,6 @@ class PlotOptions(BodyOptions, AxisOptions):
         min_length=1,
         max_length=11,
         description="The approximations in `reconstruction`; by default 1, 5 and 10, at most k.",
-    )
-    missing: Literal["error", "model", "drop"] = Field(
-        "error", description="Refuse a gap, give it its expected value, or drop its row."
     )
 
 
@@ -123,25 +120,11 @@ def _with_rows(call: Call) -> Subject:
     model = call.model()
     table, options = call.read(PlotOptions, model.options.na_values)
     label = _label(table, options, model)
-    rows = _rows(call, table, options, model)
+    rows = posted.for_model(call, table, options, model)
     if label is not None:
         rows.roles[label] = "label"
     call.expect(len(rows.values), model.fitted.n_features, 4 * model.fitted.n_components)
     return Subject(model, rows, label, options.x, options.y, options.ranks)
-
-
-def _rows(call: Call, table: Table, options: PlotOptions, model: Model) -> Selection:
-    if options.missing == "model":
-        filling = MatchOptions(missing="model", na_values=options.na_values)
-        return posted.for_model(call, table, filling, model)
-    rows = call.selection = select(table, model.columns.find_in(table), options.na_values)
-    if options.missing == "error":
-        rows.refuse_gaps("Fill it in, or set missing to drop or model.")
-    if rows.gaps is not None:
-        rows.drop(np.logical_or.reduce(rows.gaps, axis=1))
-    if not len(rows.values):
-        raise InvalidError("too_few_rows", "Every row has a gap, so none is left to draw.")
-    return rows
 
 
 def _label(table: Table, options: PlotOptions, model: Model) -> int | None:

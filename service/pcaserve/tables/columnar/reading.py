@@ -24,13 +24,13 @@ _DIRECT = {pa.float32(), pa.float64()}
 
 
 @contextmanager
-def refusing(format: str) -> Iterator[None]:
+def refusing(code: str, format: str) -> Iterator[None]:
     """pyarrow's messages can quote cells, so none is passed on."""
     try:
         yield
     except (pa.ArrowException, OSError, EOFError, ValueError, OverflowError, LookupError):
         raise UnreadableError(
-            f"invalid_{format.lower()}",
+            code,
             f"The body isn't valid {format}, or is cut short. Write it again; with curl, send"
             " files with --data-binary, not -d.",
         ) from None

@@ -11,7 +11,9 @@ import numpy as np
 
 from pcaserve.engine.arrays import Floats
 from pcaserve.errors import InvalidError, quoted
+from pcaserve.tables.columns import is_identifier
 from pcaserve.tables.table import Labels, Limits, Table
+from pcaserve.tables.text import footer
 from pcaserve.tables.text.dialect import SAMPLE_ROWS, Rows
 from pcaserve.tables.text.layout import Layout, is_comment
 from pcaserve.tables.text.notation import Notation, could_be_thousands, looks_numeric
@@ -19,7 +21,6 @@ from pcaserve.tables.text.notation import Notation, could_be_thousands, looks_nu
 FORMULA_MARKS = ("=", "+", "-", "@", "\t", "\r", "\n")
 MAX_SKIPPED = 1000
 _ESCAPES = tuple("'" + mark for mark in FORMULA_MARKS)
-_SUMMARY = re.compile(r"(?i)\s*(grand )?(totals?|totale|sum|summe|gesamt|mean|average)\b").match
 _NOT_A_QUANTITY = re.compile(r"0\d+|\d{16,}").fullmatch
 
 
@@ -46,16 +47,15 @@ class Grid:
         self.text.update(
             at
             for at, name in enumerate(self.names or ())
-            if name in ("id", "ID", "Id") and any(map(_NOT_A_QUANTITY, self._top(first.cells, at)))
+            if is_identifier(name) and any(map(_NOT_A_QUANTITY, self._top(first.cells, at)))
         )
         self._sums, self._count = np.zeros(len(self.kept)), 0
 
     def convert(self, rows: Rows, is_last: bool) -> Table | None:
         rows = self._rectangular(rows)
-        totals = rows.cells[-1] if is_last and rows.cells else []
-        if any(map(_SUMMARY, totals[:3])) and self._adds_up(rows.cells):
-            self._skip(rows.lines[-1:])
-            rows = Rows(rows.cells[:-1], rows.lines[:-1])
+        if is_last and (size := footer.length(rows.cells, self.notation, self._sums, self._count)):
+            self._skip(rows.lines[-size:])
+            rows = Rows(rows.cells[:-size], rows.lines[:-size])
         if not rows.cells:
             return None
         count, width = len(rows.cells), len(self.kept)
@@ -119,7 +119,10 @@ class Grid:
             return plain
         counts = Counter(cells)
         present = {cell: n for cell, n in counts.items() if cell.strip() not in self.notation.gaps}
-        if 2 * sum(n for cell, n in present.items() if looks_numeric(cell)) < sum(present.values()):
+        numeric = [n for cell, n in present.items() if looks_numeric(cell)]
+        # Several numbers and one word, such as ND, are measurements, however often the word comes.
+        coded = len(numeric) > 1 and len(present) == len(numeric) + 1
+        if 2 * sum(numeric) < sum(present.values()) and not coded:
             self.text.add(at)
             return self.labels(cells, at)
         known = {cell: self.notation.number(cell.strip()) for cell in counts}
@@ -164,19 +167,6 @@ class Grid:
             )
         detail = f"Line {line} has {count} cells, but {other} {self.width}. {remedy}"
         return InvalidError("ragged_row", detail, line=line)
-
-    @np.errstate(all="ignore")
-    def _adds_up(self, rows: list[list[str]]) -> bool:
-        """Whether the last row has a sum or a mean of those above. Total is also a firm's name."""
-        count = self._count + len(rows) - 1
-        for column, earlier in zip(zip(*rows, strict=True), self._sums.tolist(), strict=True):
-            if count > 1 and (last := self.notation.number(column[-1].strip())):
-                above = [self.notation.number(cell.strip()) for cell in column[:-1]]
-                total = earlier + sum(x for x in above if x and x == x)
-                is_mean = re.search("(?i)mean|average", "".join(rows[-1][:3]))
-                if math.isclose(last, total / count if is_mean else total, rel_tol=5e-3):
-                    return True
-        return False
 
     def _skip(self, lines: Sequence[int]) -> None:
         if lines and len(skipped := self.reading.setdefault("skipped_lines", [])) < MAX_SKIPPED:
@@ -224,7 +214,9 @@ def _fault(table: Table, cell: str, row: int, column: int) -> InvalidError:
         )
         return table.fault("ambiguous_decimal", what, row, column)
     what = f"is {quoted(cell)}, not a plain number. Correct it, list it in na_values"
-    if row == 0 and table.names is None:
+    if row == len(table.values) - 1 and column == 0:
+        what += ", remove the line if it is a note"
+    elif row == 0 and table.names is None:
         what += ", set header=true if this row holds names"
     elif looks_numeric(cell) and ("," in cell or "." in cell):
         what += ", set decimal"
