@@ -44,7 +44,8 @@ def test_each_example_works(tmp_path, wine):
 
 
 def test_schemathesis(tmp_path):
-    with pcaserve(tmp_path / "store") as server:
+    (tmp_path / "data").mkdir()
+    with pcaserve(tmp_path / "store", "--data-root", tmp_path / "data") as server:
         Api(server.client).fit(schemas.EXAMPLE)
         command = [Path(sys.executable).with_name("schemathesis"), "--config-file"]
         command += [ROOT / "tests/api/schemathesis.toml", "run", f"{server.url}/openapi.json"]
