@@ -1,5 +1,6 @@
 """JSON rows that are parsed a part at a time, as Tables: for large documents and for JSON Lines."""
 
+import time
 from collections.abc import Callable, Iterable, Iterator
 from itertools import chain
 from typing import Any
@@ -50,6 +51,9 @@ def _tables(
     first, offset, chosen = None, 0, names is not None
     for rows, lines in parts:
         sample = rows[:1].tolist() if isinstance(rows, np.ndarray) else rows
+        if offset:
+            # numpy drops and retakes the GIL so often that a thread waiting for it could starve.
+            time.sleep(1e-5)
         first = sample[0] if first is None else first
         _check_alike(sample, lines, first, offset)
         if type(first) is dict and not chosen:
