@@ -1,22 +1,20 @@
 """Plots and the report. The plotting library is slow to import, so that waits for the first use."""
 
-from typing import Annotated, Literal
+from typing import Annotated
 
-import numpy as np
 from pydantic import Field
 
 from pcaserve.api import rows as posted
 from pcaserve.api import schemas
 from pcaserve.api.call import Call
 from pcaserve.api.operation import Routes
-from pcaserve.api.options import BodyOptions, MatchOptions
+from pcaserve.api.options import MatchOptions
 from pcaserve.api.replies import Reply
 from pcaserve.engine.scaling import Options
-from pcaserve.errors import InvalidError, NotFoundError, quoted
+from pcaserve.errors import NotFoundError, quoted
 from pcaserve.models.model import Model
 from pcaserve.plots.subject import Subject
 from pcaserve.tables.columns import Column, locate
-from pcaserve.tables.selection import Selection, select
 from pcaserve.tables.table import Table
 
 routes = Routes()
