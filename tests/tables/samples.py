@@ -12,8 +12,8 @@ import pytest
 
 from pcaserve.errors import PcaserveError
 from pcaserve.tables import formats
+from pcaserve.tables.limits import Limits
 from pcaserve.tables.options import ReadOptions
-from pcaserve.tables.table import Limits
 
 LIMITS = Limits()
 

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pytest
 
 from pcaserve.errors import TooLargeError
-from pcaserve.tables.table import Limits
+from pcaserve.tables.limits import Limits
 from pcaserve.tables.upload import unwrap
 from tests.tables.samples import arrow, batches, parquet, read, refusal, workbook
 

@@ -9,8 +9,8 @@ from numpy.testing import assert_array_equal
 
 from pcaserve.errors import PcaserveError, TooLargeError, UnsupportedError
 from pcaserve.tables import formats
+from pcaserve.tables.limits import Limits
 from pcaserve.tables.options import Reading
-from pcaserve.tables.table import Limits
 from tests.tables.samples import WRITERS, batches, measurements, numbers, read, refusal
 
 every_format = pytest.mark.parametrize("name", WRITERS)

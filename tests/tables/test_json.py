@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 from pcaserve.errors import PcaserveError
 from pcaserve.tables import json as reader
 from pcaserve.tables import json_dense
+from pcaserve.tables.limits import Limits
 from pcaserve.tables.options import ReadOptions
-from pcaserve.tables.table import Limits
 
 needs_simdjson = pytest.mark.skipif(not json_dense.AVAILABLE, reason="simdjson is absent")
 

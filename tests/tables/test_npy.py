@@ -3,8 +3,8 @@ import pytest
 
 from pcaserve.errors import PcaserveError
 from pcaserve.tables import npy as reader
+from pcaserve.tables.limits import Limits
 from pcaserve.tables.options import ReadOptions
-from pcaserve.tables.table import Limits
 from tests.support.api import npy
 from tests.support.matrices import R
 

@@ -15,7 +15,7 @@ from pathlib import Path
 from pcaserve.engine.blocks import usable_cpus
 from pcaserve.errors import BusyError, TooLargeError
 from pcaserve.settings import MB, Settings
-from pcaserve.tables.table import Limits
+from pcaserve.tables.limits import Limits
 
 QUEUE_SECONDS = 5.0
 POLL_SECONDS = 0.01

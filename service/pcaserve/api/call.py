@@ -9,15 +9,16 @@ from pcaserve.api.admission import Allowance, Ticket
 from pcaserve.api.options import BodyOptions
 from pcaserve.api.services import Services
 from pcaserve.api.transfer import Pipe
-from pcaserve.engine.scaling import Options
+from pcaserve.engine.options import Options
 from pcaserve.errors import TooLargeError
 from pcaserve.models.model import Model
 from pcaserve.store.models import Models
 from pcaserve.tables import formats, upload
 from pcaserve.tables.columns import distinct_names
-from pcaserve.tables.formats import Body
+from pcaserve.tables.limits import Limits
 from pcaserve.tables.selection import Selection
-from pcaserve.tables.table import Limits, Table
+from pcaserve.tables.sources import Body
+from pcaserve.tables.table import Table
 
 AnyOptions = TypeVar("AnyOptions", bound=Options)
 TableOptions = TypeVar("TableOptions", bound=BodyOptions)

@@ -11,7 +11,7 @@ from pydantic import Field
 from pcaserve.api.call import Call
 from pcaserve.api.describe import describe
 from pcaserve.api.replies import Reply, json_reply
-from pcaserve.engine.scaling import Options
+from pcaserve.engine.options import Options
 from pcaserve.models.model import Model, new_id, timestamp
 from pcaserve.models.notices import notices
 from pcaserve.store import claims

@@ -22,7 +22,7 @@ from pcaserve.api.call import Call, NeedsThread
 from pcaserve.api.operation import Operation
 from pcaserve.api.replies import Reply
 from pcaserve.api.services import Services
-from pcaserve.api.transfer import Pipe, send_reply, too_large
+from pcaserve.api.transfer import READ_INTO, Pipe, send_reply, too_large
 from pcaserve.errors import PcaserveError
 from pcaserve.settings import MB
 
@@ -65,7 +65,7 @@ class Gateway:
                 if match is None:
                     services.guard.check_source(headers)
                     return await self.app(scope, receive, send)
-                reply = await self._answer(match, scope["method"], call, receive)
+                reply = await self._answer(match, scope, call, receive)
             except ClientDisconnect:
                 reply = Reply(status=CLIENT_GONE)
             except PcaserveError as error:
@@ -90,7 +90,8 @@ class Gateway:
                 return Match(route, operations, found.groupdict())
         return None
 
-    async def _answer(self, match: Match, method: str, call: Call, receive: Receive) -> Reply:
+    async def _answer(self, match: Match, scope: Scope, call: Call, receive: Receive) -> Reply:
+        method = scope["method"]
         operation = match.operations.get("GET" if method == "HEAD" else method)
         if operation is None:
             reply = problems.no_route(405, method)
@@ -102,7 +103,7 @@ class Gateway:
         if operation.access == "tenant":
             call.tenant = self.services.guard.tenant(call.headers)
         streamed = call.options(operation.options).__dict__.get("stream", False)
-        await (self._connect(call, receive) if streamed else self._upload(call, receive))
+        await (self._connect(call, receive) if streamed else self._upload(call, scope, receive))
 
         try:
             if streamed or len(call.body) > LOOP_BODY_BYTES:
@@ -116,19 +117,20 @@ class Gateway:
             await asyncio.get_running_loop().run_in_executor(self._threads, reply.commit)
         return reply
 
-    async def _upload(self, call: Call, receive: Receive) -> None:
+    async def _upload(self, call: Call, scope: Scope, receive: Receive) -> None:
         limit = self.services.limits.max_bytes
         if (declared := int(call.headers.get(b"content-length", 0))) > limit:
             raise too_large(limit)
+        read, read_into = self.services.uploads.read, None
         if declared > LOOP_BODY_BYTES:
+            read_into = scope.get("state", {}).get(READ_INTO)
             await call.ticket.reserve_before_upload(declared * BYTES_PER_BODY_BYTE)
-        read = self.services.uploads.read
-        call.body, more = await read(receive, declared, declared or LOOP_BODY_BYTES)
+        call.body, more = await read(receive, declared or LOOP_BODY_BYTES, declared, read_into)
         if more:  # chunked, so memory is reserved as it is needed
             body = call.body = bytearray(call.body)
             while more and len(body) <= limit:
                 await call.ticket.reserve_before_upload((len(body) + MB) * BYTES_PER_BODY_BYTE)
-                piece, more = await read(receive, 0, MB)
+                piece, more = await read(receive, MB)
                 body += piece
         if len(call.body) > limit:
             raise too_large(limit)

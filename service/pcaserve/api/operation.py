@@ -8,7 +8,7 @@ from pydantic import BaseModel
 
 from pcaserve.api.call import Call
 from pcaserve.api.replies import Reply
-from pcaserve.engine.scaling import Options
+from pcaserve.engine.options import Options
 
 Handler = Callable[[Call], Reply]
 Content = type[BaseModel] | str  # JSON of this shape, or bytes of these media types

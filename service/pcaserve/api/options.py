@@ -7,12 +7,12 @@ from urllib.parse import parse_qsl
 
 from pydantic import Field, ValidationError
 
-from pcaserve.engine.scaling import Options
+from pcaserve.engine.options import Options
 from pcaserve.errors import InvalidError, quoted
 from pcaserve.tables import json_text
 from pcaserve.tables.columns import suggestion
-from pcaserve.tables.formats import Body
 from pcaserve.tables.options import ReadOptions
+from pcaserve.tables.sources import Body
 
 T = TypeVar("T", bound=Options)
 

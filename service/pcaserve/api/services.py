@@ -9,7 +9,7 @@ from pcaserve.settings import MB, Settings
 from pcaserve.store import open_store
 from pcaserve.store.cache import Cache
 from pcaserve.store.models import Models
-from pcaserve.tables.table import Limits
+from pcaserve.tables.limits import Limits
 
 
 class Services:

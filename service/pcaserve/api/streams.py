@@ -5,7 +5,7 @@ import io
 from pydantic import Field
 
 from pcaserve.api.call import Call
-from pcaserve.engine.scaling import Options
+from pcaserve.engine.options import Options
 from pcaserve.models.folding import Folded, fold_tables
 from pcaserve.tables.columns import Columns
 from pcaserve.tables.options import ReadOptions

@@ -4,7 +4,7 @@ import asyncio
 import io
 import mmap
 import time
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from concurrent.futures import Future
 from contextlib import suppress
 from typing import Any
@@ -15,13 +15,18 @@ from starlette.types import Receive, Send
 from pcaserve.api.replies import Reply
 from pcaserve.errors import StalledError, TooLargeError
 from pcaserve.settings import MB
-from pcaserve.tables.formats import Body
+from pcaserve.tables.sources import Body
 
 SEND_BYTES = MB
+DIRECT_BYTES = MB // 2
 MAP_BYTES = 8 * MB
 PREFETCH_BYTES = 2 * MB
 # Less than this within the stall time is a trickle, which would hold memory for days.
 PROGRESS_BYTES = 1 << 14
+
+# What our own server offers in a scope's state, beside ASGI's `receive`.
+READ_INTO = "pcaserve.read_into"
+ReadInto = Callable[[memoryview], Awaitable[int]]
 
 
 class Uploads:
@@ -37,24 +42,33 @@ class Uploads:
             del self._deadlines[task]
             task.cancel()
 
-    async def read(self, receive: Receive, expected: int, most: int) -> tuple[Body, bool]:
-        """The body, or as much as has come once it is over `most`; and whether more follows."""
+    async def read(
+        self, receive: Receive, most: int, length: int = 0, read_into: ReadInto | None = None
+    ) -> tuple[Body, bool]:
+        """The body, or as much as has come once it is over `most`; and whether more follows.
+
+        `length` is the whole body's, if that is known and wanted.
+        """
         task: Any = asyncio.current_task()
-        body: bytearray | mmap.mmap = _reserve(expected) if expected > MAP_BYTES else bytearray()
+        body = _room_for(length) if length > DIRECT_BYTES else bytearray()
         size = renew_at = 0
         try:
             while True:
                 if size >= renew_at:
                     self._deadlines[task] = time.monotonic() + self._stall_seconds
                     renew_at = size + PROGRESS_BYTES
-                message = await receive()
-                if message["type"] == "http.disconnect":
-                    raise ClientDisconnect
-                chunk, more = message.get("body", b""), message.get("more_body", False)
-                if not (more or size):
-                    return chunk, False
-                body[size : size + len(chunk)] = chunk  # joining a list needs the memory twice
-                size += len(chunk)
+                if size and read_into and length > DIRECT_BYTES:
+                    size += await read_into(memoryview(body)[size:])
+                    more = size < length
+                else:
+                    message = await receive()
+                    if message["type"] == "http.disconnect":
+                        raise ClientDisconnect
+                    chunk, more = message.get("body", b""), message.get("more_body", False)
+                    if not (more or size):
+                        return chunk, False
+                    body[size : size + len(chunk)] = chunk  # joining a list needs the memory twice
+                    size += len(chunk)
                 if not more or size > most:
                     return body, more
         except asyncio.CancelledError:
@@ -74,7 +88,7 @@ class Pipe(io.RawIOBase):
     def __init__(self, uploads: Uploads, receive: Receive, limit: int) -> None:
         loop = asyncio.get_running_loop()
         self._fetch: Callable[[], Future[tuple[Body, bool]]] = lambda: (
-            asyncio.run_coroutine_threadsafe(uploads.read(receive, 0, PREFETCH_BYTES), loop)
+            asyncio.run_coroutine_threadsafe(uploads.read(receive, PREFETCH_BYTES), loop)
         )
         self._limit, self._size = limit, 0
         self._piece, self._more = memoryview(b""), True
@@ -103,8 +117,10 @@ class Pipe(io.RawIOBase):
         super().close()
 
 
-def _reserve(size: int) -> mmap.mmap:
-    """Memory that costs nothing until it is written, and then faults in as huge pages."""
+def _room_for(size: int) -> bytearray | mmap.mmap:
+    if size <= MAP_BYTES:
+        return bytearray(size)
+    # This costs nothing until it is written, and then faults in as huge pages.
     memory = mmap.mmap(-1, size, mmap.MAP_PRIVATE)
     with suppress(AttributeError, OSError):  # only some Linux kernels have them
         memory.madvise(mmap.MADV_HUGEPAGE)

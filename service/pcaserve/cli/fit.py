@@ -12,7 +12,7 @@ from pcaserve.jobs.plan import FileFitOptions, fit_files
 from pcaserve.models.model import Model
 from pcaserve.models.notices import notices
 from pcaserve.store import model_file
-from pcaserve.tables.table import Limits
+from pcaserve.tables.limits import Limits
 
 
 def add_arguments(parser: ArgumentParser) -> None:

@@ -10,8 +10,9 @@ from pydantic import Field
 from pcaserve.engine import knn, pca
 from pcaserve.engine.arrays import Flags, Floats, finite
 from pcaserve.engine.moments import summarize
+from pcaserve.engine.options import Options
 from pcaserve.engine.sample import Sample
-from pcaserve.engine.scaling import Options, Scaler, Scaling, ScalingOptions
+from pcaserve.engine.scaling import Scaler, Scaling, ScalingOptions
 from pcaserve.errors import InvalidError
 
 Method = Literal["knn", "mean", "iterative"]

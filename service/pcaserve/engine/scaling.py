@@ -6,11 +6,12 @@ from functools import cached_property
 from typing import Annotated, Literal
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import Field
 
 from pcaserve.engine.arrays import TINY, Flags, Floats, Positions, all_finite, finite, out_of_range
 from pcaserve.engine.blocks import map_rows
 from pcaserve.engine.moments import Moments, products, summarize
+from pcaserve.engine.options import Options
 from pcaserve.engine.sample import Sample
 
 Scaling = Literal["standard", "none", "minmax", "pareto"]
@@ -27,10 +28,6 @@ DIVISORS: dict[Scaling, Callable[[Moments, Floats], Floats]] = {
     "minmax": lambda moments, _: moments.high - moments.low,
     "pareto": lambda _, std: np.sqrt(std),
 }
-
-
-class Options(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
 
 
 class ScalingOptions(Options):

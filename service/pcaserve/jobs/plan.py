@@ -13,9 +13,10 @@ from pcaserve.models.folding import Folded, fold_tables
 from pcaserve.models.model import Model
 from pcaserve.models.options import ModelOptions
 from pcaserve.tables.columns import Columns
+from pcaserve.tables.limits import Limits
 from pcaserve.tables.options import ReadOptions
 from pcaserve.tables.streaming import read_batches
-from pcaserve.tables.table import Limits, Table
+from pcaserve.tables.table import Table
 
 POLL_SECONDS = 0.1
 

@@ -26,7 +26,7 @@ from pcaserve.settings import Settings
 from pcaserve.store import expiry
 from pcaserve.store.base import Store
 from pcaserve.store.models import Models
-from pcaserve.tables.table import Limits
+from pcaserve.tables.limits import Limits
 
 JOB_PREFIX = "job_"
 JOB_ID = re.compile(JOB_PREFIX + "[0-9a-f]{46}")

@@ -9,8 +9,9 @@ from pcaserve.engine.sample import Sample
 from pcaserve.engine.summary import Summary
 from pcaserve.errors import InvalidError
 from pcaserve.tables.columns import Columns, distinct_names
+from pcaserve.tables.limits import Limits
 from pcaserve.tables.selection import SampleOptions, select_sample
-from pcaserve.tables.table import Limits, Table
+from pcaserve.tables.table import Table
 
 ROWS_PER_COLUMN = 4
 STEP_CELLS = 1 << 20

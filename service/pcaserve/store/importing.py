@@ -8,7 +8,7 @@ from pcaserve.engine.lda import Lda
 from pcaserve.errors import DamagedError, InvalidError
 from pcaserve.models.model import Model
 from pcaserve.store import model_file
-from pcaserve.tables.formats import Body
+from pcaserve.tables.sources import Body
 
 POSITIVE = (
     "scale",

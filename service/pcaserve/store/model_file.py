@@ -22,7 +22,7 @@ from pcaserve.models.model import Model
 from pcaserve.models.options import ModelOptions
 from pcaserve.tables import npy
 from pcaserve.tables.columns import Columns
-from pcaserve.tables.formats import Body
+from pcaserve.tables.sources import Body
 
 FORMAT_VERSION = 1
 

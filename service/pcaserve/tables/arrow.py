@@ -6,12 +6,13 @@ from typing import Any, BinaryIO
 
 import pyarrow as pa
 
-from pcaserve.tables.batches import LABEL_BYTES, check_expansion, check_text, in_step, join
+from pcaserve.tables.batches import in_step, join
 from pcaserve.tables.columnar import messages, reading, writing
-from pcaserve.tables.formats import Body, Chunks
+from pcaserve.tables.formats import Chunks
+from pcaserve.tables.limits import LABEL_BYTES, Limits
 from pcaserve.tables.options import ReadOptions
-from pcaserve.tables.table import Frame, Limits, Table
-from pcaserve.tables.text.blocks import read_fully
+from pcaserve.tables.sources import Body, read_fully
+from pcaserve.tables.table import Frame, Table
 
 _FILE_MAGIC = b"ARROW1\0\0"
 _CONTINUATION = b"\xff\xff\xff\xff"
@@ -76,8 +77,8 @@ def _checked(found: Iterable[Any], limits: Limits, whole: bool) -> Iterator[Any]
         rows, cells, size = (a + b for a, b in zip((rows, cells, size), declared, strict=True))
         limits.check(rows, width)
         limits.check(cells // 2, 1)  # a list's own entries count beside its numbers
-        check_expansion(size, limits)
-        check_text(rows * labels * LABEL_BYTES, limits)
+        limits.check_expansion(size)
+        limits.check_text(rows * labels * LABEL_BYTES)
         yield message
         if not whole and message.type != "dictionary":
             rows, cells, size = 0, cells - declared.cells, size - declared.bytes
@@ -93,7 +94,7 @@ class _Capped(io.RawIOBase):
         return True
 
     def read(self, size: int = -1) -> bytes:
-        check_expansion(size, self._limits)
+        self._limits.check_expansion(size)
         return read_fully(self._file, size)
 
 

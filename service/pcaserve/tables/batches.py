@@ -6,14 +6,13 @@ from typing import TypeVar
 
 import numpy as np
 
-from pcaserve.errors import InvalidError, PcaserveError, TooLargeError, quoted
-from pcaserve.tables.table import Label, Labels, Limits, Table
-from pcaserve.tables.text.layout import no_rows
+from pcaserve.errors import InvalidError, PcaserveError, quoted
+from pcaserve.tables.limits import LABEL_BYTES, Limits
+from pcaserve.tables.table import Label, Labels, Table, no_rows
 from pcaserve.tables.text.notation import looks_numeric
 
 T = TypeVar("T")
 BATCH_CELLS = 1 << 19
-LABEL_BYTES = 32  # the least that a label costs as a Python object, with its place in a list
 
 
 def mark_last(items: Iterable[T]) -> Iterator[tuple[T, bool]]:
@@ -66,7 +65,7 @@ def join(parts: Iterable[Table], limits: Limits) -> Table:
         rows += len(table.values)
         labels += len(table.values) * len(table.labels)
         limits.check(rows, table.values.shape[1])
-        check_text(labels * LABEL_BYTES, limits)
+        limits.check_text(labels * LABEL_BYTES)
     if len(tables) == 1:
         return tables[0]
     columns = sorted({at for table in tables for at in table.labels})
@@ -84,24 +83,6 @@ def join(parts: Iterable[Table], limits: Limits) -> Table:
         rows -= len(part)
     whole.values[:, columns] = np.nan
     return whole
-
-
-def check_expansion(size: int, limits: Limits) -> None:
-    if size > limits.max_bytes:
-        raise TooLargeError(
-            "body_too_large",
-            f"The body expands to over {limits.max_bytes:,} bytes. Send less at once, or raise"
-            " --max-body-mb.",
-        )
-
-
-def check_text(size: int, limits: Limits) -> None:
-    if size > limits.max_bytes:
-        raise TooLargeError(
-            "too_much_text",
-            f"The table's labels would take over {limits.max_bytes:,} bytes. Send fewer rows or"
-            " fewer text columns, or raise --max-body-mb.",
-        )
 
 
 Fault = TypeVar("Fault", bound=PcaserveError)

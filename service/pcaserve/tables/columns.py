@@ -9,7 +9,7 @@ from functools import cached_property
 
 from pydantic import Field
 
-from pcaserve.engine.scaling import Options
+from pcaserve.engine.options import Options
 from pcaserve.errors import InvalidError, quoted
 from pcaserve.tables.table import Table
 

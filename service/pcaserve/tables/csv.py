@@ -9,11 +9,12 @@ import numpy as np
 import orjson
 
 from pcaserve.tables.batches import in_step, join
-from pcaserve.tables.formats import Body, Chunks
+from pcaserve.tables.formats import Chunks
+from pcaserve.tables.limits import Limits
 from pcaserve.tables.options import ReadOptions
-from pcaserve.tables.table import Frame, Label, Limits, Table
+from pcaserve.tables.sources import Body, BodyFile
+from pcaserve.tables.table import Frame, Label, Table
 from pcaserve.tables.text import reader
-from pcaserve.tables.text.blocks import BodyFile
 from pcaserve.tables.text.cells import FORMULA_MARKS
 
 CHUNK_CELLS = 1 << 15

@@ -5,15 +5,14 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from importlib import import_module
-from mmap import mmap
 from typing import BinaryIO, Protocol, cast
 
 from pcaserve.errors import UnreadableError, UnsupportedError, quoted
+from pcaserve.tables.limits import Limits
 from pcaserve.tables.options import ReadOptions
-from pcaserve.tables.table import Frame, Limits, Table
+from pcaserve.tables.sources import Body
+from pcaserve.tables.table import Frame, Table
 
-# A large upload is an anonymous memory map: it slices, finds and lends its buffer as bytes do.
-Body = bytes | bytearray | mmap
 Chunks = Iterable[bytes | memoryview]
 
 

@@ -6,12 +6,12 @@ from typing import Any, BinaryIO
 
 from pcaserve.errors import InvalidError, UnreadableError, quoted
 from pcaserve.tables import json_batches, json_cells, json_dense
-from pcaserve.tables.formats import Body
 from pcaserve.tables.json_slices import BYTES_PER_PARSED_BYTE, Slices
 from pcaserve.tables.json_text import parse
+from pcaserve.tables.limits import Limits
 from pcaserve.tables.options import ReadOptions
-from pcaserve.tables.table import Limits, Table
-from pcaserve.tables.text.blocks import BodyFile
+from pcaserve.tables.sources import Body, BodyFile
+from pcaserve.tables.table import Table
 
 _OPENING = re.compile(rb'(?:[ \t\r\n]*|\{"data":)\[')
 _DATA = re.compile(rb'"data"[ \t\r\n]*:[ \t\r\n]*\[')

@@ -11,8 +11,9 @@ from pcaserve.engine.arrays import Floats
 from pcaserve.errors import InvalidError, PcaserveError, quoted
 from pcaserve.tables import json_cells
 from pcaserve.tables.batches import in_step, join, move
+from pcaserve.tables.limits import Limits
 from pcaserve.tables.options import ReadOptions
-from pcaserve.tables.table import Limits, Table
+from pcaserve.tables.table import Table
 
 # Rows, or an array if they were all numbers; and the line of each, where lines mean something.
 Part = tuple[list[Any] | Floats, list[int] | None]

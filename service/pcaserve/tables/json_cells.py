@@ -11,7 +11,8 @@ import numpy as np
 import orjson
 
 from pcaserve.errors import InvalidError, UnreadableError, quoted
-from pcaserve.tables.table import Labels, Limits, Table
+from pcaserve.tables.limits import Limits
+from pcaserve.tables.table import Labels, Table
 
 NUMERIC = {float, int, NoneType}
 

@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 
 from pcaserve.engine.arrays import Floats
-from pcaserve.tables.formats import Body
-from pcaserve.tables.table import Limits
+from pcaserve.tables.limits import Limits
+from pcaserve.tables.sources import Body, count_byte
 
 try:
     from simdjson import Parser
@@ -36,7 +36,7 @@ def read_rows(body: Body, start: int, end: int, limits: Limits) -> tuple[Floats,
         return None
     view = memoryview(body)
     # `as_buffer` flattens any nesting, so a cell that is a list shows only as an extra bracket.
-    rows = _count_brackets(view[start:end])
+    rows = count_byte(view[start:end], b"[")
     values, filled, complete = None, 0, True
     while True:
         cut = body.find(b"]", start + SLICE_BYTES, end) + 1 or end
@@ -100,13 +100,3 @@ def _parse_with_gaps(text: bytes) -> Floats | None:
     if np.count_nonzero(gaps) * (len(_GAP_TEXT) - 4) != len(patched) - len(text):
         return None
     return np.where(gaps, np.nan, values)
-
-
-def _count_brackets(text: memoryview) -> int:
-    if len(text) < 4096:
-        return bytes(text).count(b"[")
-    # numpy is slower to start, and then counts several times faster.
-    return sum(
-        int(np.count_nonzero(np.frombuffer(text[at : at + SLICE_BYTES], np.uint8) == ord("[")))
-        for at in range(0, len(text), SLICE_BYTES)
-    )

@@ -12,8 +12,8 @@ from pcaserve.errors import UnreadableError
 from pcaserve.tables import json_dense
 from pcaserve.tables.json_batches import Part
 from pcaserve.tables.json_text import parse
-from pcaserve.tables.table import Limits
-from pcaserve.tables.text.blocks import Source
+from pcaserve.tables.limits import Limits
+from pcaserve.tables.sources import Source
 
 MAX_UNCUT_BYTES = 1 << 26
 BYTES_PER_PARSED_BYTE = 20

@@ -7,7 +7,7 @@ from typing import Any
 import orjson
 
 from pcaserve.errors import InvalidError, UnreadableError, quoted
-from pcaserve.tables.formats import Body
+from pcaserve.tables.sources import Body
 
 
 def parse(body: Body) -> Any:

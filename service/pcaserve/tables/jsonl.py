@@ -5,11 +5,12 @@ from typing import Any, BinaryIO
 
 from pcaserve.errors import PcaserveError, UnreadableError
 from pcaserve.tables import json_batches, json_dense
-from pcaserve.tables.formats import Body
 from pcaserve.tables.json_text import parse
+from pcaserve.tables.limits import Limits
 from pcaserve.tables.options import ReadOptions
-from pcaserve.tables.table import Limits, Table
-from pcaserve.tables.text.blocks import Blocks, BodyFile, Source
+from pcaserve.tables.sources import Body, BodyFile, Source
+from pcaserve.tables.table import Table
+from pcaserve.tables.text.blocks import Blocks
 
 BLOCK_BYTES = 1 << 20
 

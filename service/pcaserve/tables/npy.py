@@ -12,9 +12,11 @@ from numpy.lib import format as npy_format
 from pcaserve.engine.arrays import Floats
 from pcaserve.errors import InvalidError, UnreadableError
 from pcaserve.tables.batches import BATCH_CELLS
-from pcaserve.tables.formats import Body, Chunks
+from pcaserve.tables.formats import Chunks
+from pcaserve.tables.limits import Limits
 from pcaserve.tables.options import ReadOptions
-from pcaserve.tables.table import Frame, Limits, Table
+from pcaserve.tables.sources import Body
+from pcaserve.tables.table import Frame, Table
 
 MAX_HEADER_BYTES = 4096
 Header = tuple[tuple[int, ...], bool, np.dtype[Any]]

@@ -6,18 +6,13 @@ from typing import Any, BinaryIO
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from pcaserve.tables.batches import (
-    BATCH_CELLS,
-    LABEL_BYTES,
-    check_expansion,
-    check_text,
-    in_step,
-    join,
-)
+from pcaserve.tables.batches import BATCH_CELLS, in_step, join
 from pcaserve.tables.columnar import footer, reading, writing
-from pcaserve.tables.formats import Body, Chunks
+from pcaserve.tables.formats import Chunks
+from pcaserve.tables.limits import LABEL_BYTES, Limits
 from pcaserve.tables.options import ReadOptions
-from pcaserve.tables.table import Frame, Limits, Table
+from pcaserve.tables.sources import Body
+from pcaserve.tables.table import Frame, Table
 
 _READ_BYTES = 1 << 20
 
@@ -64,7 +59,7 @@ def _plan(
     columns = [metadata.schema.column(at) for at in range(width)]
     shared = {at for at, column in enumerate(columns) if column.physical_type == "BYTE_ARRAY"}
     if whole:
-        check_text(metadata.num_rows * len(shared) * LABEL_BYTES, limits)
+        limits.check_text(metadata.num_rows * len(shared) * LABEL_BYTES)
     cells = size = 0
     widest, longest = 1, 1 + sum(column.length for column in columns if column.length > 0)
     for rows, chunks in groups:
@@ -79,6 +74,6 @@ def _plan(
     limits.check(1, widest)
     if whole:
         limits.check(-(-cells // widest), widest)
-        check_expansion(size, limits)
+        limits.check_expansion(size)
     step = min(max(BATCH_CELLS // widest, reading.MIN_BATCH_ROWS), limits.max_bytes // longest)
     return max(step, 1), sorted(shared)

@@ -1,15 +1,16 @@
 """A file of any length, in any format that can be read a part at a time, as a run of Tables."""
 
 import gzip
-import io
 import zlib
 from collections.abc import Iterator
-from typing import Any, BinaryIO, cast
+from typing import BinaryIO, cast
 
 from pcaserve.errors import UnreadableError, UnsupportedError
 from pcaserve.tables import formats
+from pcaserve.tables.limits import Limits
 from pcaserve.tables.options import ReadOptions
-from pcaserve.tables.table import Limits, Table
+from pcaserve.tables.sources import peek
+from pcaserve.tables.table import Table
 
 HEAD_BYTES = 1 << 20  # enough to hold the first line of JSON Lines
 
@@ -17,11 +18,11 @@ HEAD_BYTES = 1 << 20  # enough to hold the first line of JSON Lines
 def read_batches(
     file: BinaryIO, media_type: str, options: ReadOptions, limits: Limits
 ) -> Iterator[Table]:
-    head, file = _peek(file)
+    head, file = peek(file, HEAD_BYTES)
     try:
         if head.startswith(b"\x1f\x8b"):
             plain = cast(BinaryIO, gzip.GzipFile(fileobj=file))
-            head, file = _peek(plain, seek=False)
+            head, file = peek(plain, HEAD_BYTES, seek=False)
             media_type = "" if "gzip" in media_type else media_type
         format = None if media_type.startswith("multipart/") else formats.identify(head, media_type)
         if format in (None, formats.XLSX) or (format == formats.PARQUET and not file.seekable()):
@@ -34,22 +35,3 @@ def read_batches(
         yield from format.codec.read_batches(file, options, limits)
     except (gzip.BadGzipFile, EOFError, zlib.error):
         raise UnreadableError("invalid_gzip", "The gzip data is damaged or cut short.") from None
-
-
-def _peek(file: BinaryIO, *, seek: bool = True) -> tuple[bytes, BinaryIO]:
-    head = file.read(HEAD_BYTES)
-    if seek and file.seekable():
-        file.seek(0)
-        return head, file
-    return head, io.BufferedReader(_Rejoined(head, file))
-
-
-class _Rejoined(io.RawIOBase):
-    def __init__(self, head: bytes, rest: Any) -> None:
-        self._head, self._rest = io.BytesIO(head), rest
-
-    def readable(self) -> bool:
-        return True
-
-    def readinto(self, buffer: Any) -> int:
-        return self._head.readinto(buffer) or int(self._rest.readinto(buffer))

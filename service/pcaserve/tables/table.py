@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from pcaserve.engine.arrays import Floats, Positions
-from pcaserve.errors import InvalidError, TooLargeError
+from pcaserve.errors import InvalidError
 
 Label = str | int | float | bool | None
 
@@ -70,32 +70,10 @@ class Frame:
     labels: Mapping[str, Sequence[Label]]
 
 
-@dataclass(frozen=True)
-class Limits:
-    """How large a table may be once decoded. Readers check before they allocate."""
-
-    max_bytes: int = 512 << 20
-    max_columns: int = 1_000_000
-
-    @property
-    def max_cells(self) -> int:
-        return self.max_bytes // 4  # what the largest float32 body holds
-
-    def reserve(self, size: int) -> None:
-        """Announce `size` bytes of working memory, for limits that keep a budget."""
-
-    def check(self, rows: int, columns: int, what: str = "table") -> None:
-        if columns > self.max_columns:
-            raise TooLargeError(
-                "too_many_columns",
-                f"The {what} has {columns:,} columns; the limit is {self.max_columns:,}.",
-            )
-        if rows * columns > self.max_cells:
-            raise TooLargeError(
-                "too_many_cells",
-                f"The {what} has {rows:,} × {columns:,} cells; the limit is {self.max_cells:,}."
-                " Send less at once, or raise --max-body-mb.",
-            )
+def no_rows() -> InvalidError:
+    return InvalidError(
+        "empty_table", "The table has no rows of data. Send at least one row of numbers."
+    )
 
 
 def cell_fault(

@@ -8,10 +8,11 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from pcaserve.errors import InvalidError, UnreadableError
 from pcaserve.tables import json, json_batches, json_slices, npy
-from pcaserve.tables.formats import Body
 from pcaserve.tables.json_text import parse
+from pcaserve.tables.limits import Limits
 from pcaserve.tables.options import ReadOptions
-from pcaserve.tables.table import Limits, Table
+from pcaserve.tables.sources import Body
+from pcaserve.tables.table import Table
 
 Datatype = Literal[
     "FP64", "FP32", "FP16", "INT64", "INT32", "INT16", "INT8", "UINT64", "UINT32", "UINT16", "UINT8"

@@ -13,9 +13,8 @@ from multipart import (  # type: ignore[import-untyped]
 )
 
 from pcaserve.errors import InvalidError, UnreadableError, UnsupportedError, quoted
-from pcaserve.tables.batches import check_expansion
-from pcaserve.tables.formats import Body
-from pcaserve.tables.table import Limits
+from pcaserve.tables.limits import Limits
+from pcaserve.tables.sources import Body
 
 FORM = "multipart/form-data"
 MAX_PARTS = 1000
@@ -64,7 +63,7 @@ def _gunzip(body: Body, limits: Limits) -> bytearray:
     try:
         with gzip.GzipFile(fileobj=io.BytesIO(body)) as stream:
             while piece := stream.read(_STEP):
-                check_expansion(len(plain) + len(piece), limits)
+                limits.check_expansion(len(plain) + len(piece))
                 limits.reserve(len(plain))
                 plain += piece
     except (OSError, EOFError, zlib.error):

@@ -18,9 +18,10 @@ from pcaserve.errors import InvalidError, quoted
 from pcaserve.tables import xlsx_archive
 from pcaserve.tables.batches import in_step, join, mark_last
 from pcaserve.tables.columns import suggestion
-from pcaserve.tables.formats import Body
+from pcaserve.tables.limits import Limits
 from pcaserve.tables.options import ReadOptions
-from pcaserve.tables.table import Limits, Table
+from pcaserve.tables.sources import Body
+from pcaserve.tables.table import Table, no_rows
 from pcaserve.tables.text import layout, notation
 from pcaserve.tables.text.cells import Grid
 from pcaserve.tables.text.dialect import SAMPLE_ROWS, Rows
@@ -67,7 +68,7 @@ def _choose(book: CalamineWorkbook, wanted: str | None) -> CalamineSheet:
             if top and count > most:
                 best, most = sheet, count
     if best is None:
-        raise layout.no_rows()
+        raise no_rows()
     return best
 
 

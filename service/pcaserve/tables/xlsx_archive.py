@@ -14,9 +14,8 @@ from itertools import pairwise
 from xml.parsers import expat
 
 from pcaserve.errors import TooLargeError, UnreadableError, UnsupportedError
-from pcaserve.tables.batches import check_expansion, check_text
-from pcaserve.tables.formats import Body
-from pcaserve.tables.table import Limits
+from pcaserve.tables.limits import Limits
+from pcaserve.tables.sources import Body
 
 CELL_BYTES = 32  # in calamine
 MAX_PARTS = 10_000
@@ -82,7 +81,7 @@ def _parts(body: Body, limits: Limits) -> dict[str, bytes]:
         methods = {entry.compress_type for entry in entries}
         if len(entries) > MAX_PARTS or methods - {zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED}:
             raise unreadable()
-        check_expansion(sum(entry.file_size for entry in entries), limits)
+        limits.check_expansion(sum(entry.file_size for entry in entries))
         parts = {}
         for entry in entries:
             with archive.open(entry) as part:  # with a size, zlib stops there even if it is a lie
@@ -155,7 +154,7 @@ class _Sheet(_Scanner):
     def _use(self, text: str) -> None:
         if text.strip().isdigit():
             self._text += self._lengths[int(text)]
-            check_text(self._text, self._limits)
+            self._limits.check_text(self._text)
 
 
 @lru_cache(maxsize=1 << 14)

@@ -9,7 +9,7 @@ from pcaserve.api.call import Call
 from pcaserve.api.operation import Routes
 from pcaserve.api.options import from_json
 from pcaserve.api.replies import Reply, json_reply
-from pcaserve.engine.scaling import Options
+from pcaserve.engine.options import Options
 
 routes = Routes()
 

@@ -10,7 +10,7 @@ from pcaserve.api.creation import Lifetime, create_as_json
 from pcaserve.api.describe import describe
 from pcaserve.api.operation import Routes
 from pcaserve.api.replies import Reply, json_reply
-from pcaserve.engine.scaling import Options
+from pcaserve.engine.options import Options
 from pcaserve.store import model_file
 from pcaserve.store.importing import open_foreign
 

@@ -10,7 +10,7 @@ from pcaserve.api.call import Call
 from pcaserve.api.operation import Routes
 from pcaserve.api.options import MatchOptions
 from pcaserve.api.replies import Reply
-from pcaserve.engine.scaling import Options
+from pcaserve.engine.options import Options
 from pcaserve.errors import NotFoundError, quoted
 from pcaserve.models.model import Model
 from pcaserve.plots.subject import Subject

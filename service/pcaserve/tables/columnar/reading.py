@@ -12,9 +12,10 @@ from pyarrow import types
 
 from pcaserve.engine.arrays import EPSILON, Floats
 from pcaserve.errors import InvalidError, UnreadableError, quoted
-from pcaserve.tables.batches import BATCH_CELLS, check_text, move
+from pcaserve.tables.batches import BATCH_CELLS, move
+from pcaserve.tables.limits import Limits
 from pcaserve.tables.options import ReadOptions
-from pcaserve.tables.table import Label, Labels, Limits, Table
+from pcaserve.tables.table import Label, Labels, Table
 from pcaserve.tables.text.notation import looks_numeric
 
 LABELS_KEY = b"pcaserve.labels"  # in a reply: how many columns at the left are labels
@@ -144,7 +145,7 @@ class _Plan:
         kind = values.type
         if is_text(kind):
             self.text_bytes += int(_lengths(values)[positions].sum())
-            check_text(self.text_bytes, self.limits)
+            self.limits.check_text(self.text_bytes)
         distinct = _as_labels(values)
         if distinct is None:
             what = f"holds {quoted(str(kind))}, not numbers or text. Leave it out with exclude."

@@ -3,34 +3,16 @@
 import codecs
 import io
 from collections.abc import Iterator
-from typing import Protocol
-
-import numpy as np
 
 from pcaserve.errors import InvalidError, TooLargeError, UnreadableError, quoted
-from pcaserve.tables.formats import Body
-from pcaserve.tables.table import Limits
+from pcaserve.tables.limits import Limits
+from pcaserve.tables.sources import Source, count_byte, read_fully
 
 FIRST_BYTES = 1 << 18  # the first block settles the layout, and is read cell by cell
 BLOCK_BYTES = 1 << 22
 MAX_LINE_BYTES = 64 << 20
 _DETECTED = ["utf_8", "utf_16", "cp1252"]
 _NOT_FOR_FILES = {"idna", "punycode", "unicode-escape", "raw-unicode-escape", "utf-7"}
-
-
-class Source(Protocol):
-    def read(self, size: int, /) -> bytes: ...
-
-
-class BodyFile:
-    """A body as a file. `BytesIO` would copy all of one that isn't `bytes`."""
-
-    def __init__(self, body: Body) -> None:
-        self._rest = memoryview(body)
-
-    def read(self, size: int, /) -> bytes:
-        piece, self._rest = self._rest[:size], self._rest[size:]
-        return bytes(piece)
 
 
 class Blocks:
@@ -67,7 +49,7 @@ class Blocks:
                     )
                 if block:
                     yield line, block
-                    line += 0 if is_last else count_lines(block)
+                    line += 0 if is_last else count_byte(block, b"\n")
         except UnicodeError as error:
             if isinstance(error, UnicodeDecodeError):
                 line += error.object.count(b"\n", 0, error.start)
@@ -99,23 +81,6 @@ class QuotedBlocks(Blocks):
             quotes -= text.count(b'"', earlier, end)
             end = earlier
         return end or last  # no cell is as long as a block, so that quote was an inch mark
-
-
-def read_fully(file: Source, size: int) -> bytes:
-    """A socket may give less than was asked for, which must not change how a table is read."""
-    pieces = []
-    while size > 0 and (piece := file.read(size)):
-        pieces.append(piece)
-        size -= len(piece)
-    return b"".join(pieces)
-
-
-def count_lines(block: bytes) -> int:
-    # Several times faster than `bytes.count`, in slices that stay in the cache.
-    codes, step = np.frombuffer(block, np.uint8), 1 << 17
-    return sum(
-        int(np.count_nonzero(codes[at : at + step] == 10)) for at in range(0, len(codes), step)
-    )
 
 
 def _character_end(following: bytes) -> bytes:

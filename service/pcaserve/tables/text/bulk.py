@@ -10,8 +10,8 @@ import pyarrow as pa
 from pyarrow import csv
 
 from pcaserve.engine.arrays import Floats
+from pcaserve.tables.sources import count_byte
 from pcaserve.tables.table import Table
-from pcaserve.tables.text.blocks import count_lines
 from pcaserve.tables.text.cells import Grid
 
 WIDE = 500  # beyond this, pyarrow spends more on each column than on its cells
@@ -25,7 +25,7 @@ def convert(block: bytes, first_line: int, delimiter: str, grid: Grid) -> Table 
         return None
     if delimiter == " ":
         block = b"\n".join([b" ".join(line.split()) for line in block.split(b"\n")])
-    count = count_lines(block) + (not block.endswith(b"\n"))
+    count = count_byte(block, b"\n") + (not block.endswith(b"\n"))
     if count * grid.width > len(block) + 1 or len(grid.text) == len(grid.kept):
         return None
     grid.limits.check(count, len(grid.kept))

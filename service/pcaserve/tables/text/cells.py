@@ -12,7 +12,8 @@ import numpy as np
 from pcaserve.engine.arrays import Floats
 from pcaserve.errors import InvalidError, quoted
 from pcaserve.tables.columns import is_identifier
-from pcaserve.tables.table import Labels, Limits, Table
+from pcaserve.tables.limits import Limits
+from pcaserve.tables.table import Labels, Table
 from pcaserve.tables.text import footer
 from pcaserve.tables.text.dialect import SAMPLE_ROWS, Rows
 from pcaserve.tables.text.layout import Layout, is_comment

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from pcaserve.errors import InvalidError
 from pcaserve.tables.options import ReadOptions
+from pcaserve.tables.table import no_rows
 from pcaserve.tables.text.dialect import SAMPLE_ROWS, Rows, probes
 from pcaserve.tables.text.notation import Notation, looks_numeric
 
@@ -43,12 +44,6 @@ def find(
     start = header + 1 + sample.unit_rows(header + 1)
     skipped = [*rows.lines[:header], *rows.lines[header + 1 : start]]
     return Layout(names, len(names), start, skipped)
-
-
-def no_rows() -> InvalidError:
-    return InvalidError(
-        "empty_table", "The table has no rows of data. Send at least one row of numbers."
-    )
 
 
 def is_comment(row: list[str]) -> bool:

@@ -6,10 +6,12 @@ from itertools import chain
 
 from pcaserve.errors import InvalidError
 from pcaserve.tables.batches import mark_last
+from pcaserve.tables.limits import Limits
 from pcaserve.tables.options import ReadOptions
-from pcaserve.tables.table import Limits, Table
+from pcaserve.tables.sources import BodyFile, Source
+from pcaserve.tables.table import Table, no_rows
 from pcaserve.tables.text import dialect, layout, notation
-from pcaserve.tables.text.blocks import BodyFile, QuotedBlocks, Source
+from pcaserve.tables.text.blocks import QuotedBlocks
 from pcaserve.tables.text.cells import Grid
 
 BULK_BYTES = 1 << 16  # less isn't worth importing pyarrow for
@@ -86,7 +88,7 @@ def _head(
         lines += _lines(block)[max(skip + 1 - line, 0) :]
         if lines and (is_last or (len(lines) >= MIN_HEAD_LINES and any(map(str.strip, lines)))):
             return first_line, lines, is_last, block.endswith(b"\n")
-    raise layout.no_rows()
+    raise no_rows()
 
 
 def _lines(block: bytes) -> list[str]:

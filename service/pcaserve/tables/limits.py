@@ -1,0 +1,50 @@
+"""How large a table may be once it is decoded. Readers check before they allocate."""
+
+from dataclasses import dataclass
+
+from pcaserve.errors import TooLargeError
+
+LABEL_BYTES = 32  # the least that a label costs as a Python object, with its place in a list
+BYTES_PER_CELL = 4  # in the densest body, which is float32
+
+
+@dataclass(frozen=True)
+class Limits:
+    max_bytes: int = 512 << 20
+    max_columns: int = 1_000_000
+
+    @property
+    def max_cells(self) -> int:
+        return self.max_bytes // BYTES_PER_CELL
+
+    def reserve(self, size: int) -> None:
+        """Announce `size` bytes of working memory, for limits that keep a budget."""
+
+    def check(self, rows: int, columns: int, what: str = "table") -> None:
+        if columns > self.max_columns:
+            raise TooLargeError(
+                "too_many_columns",
+                f"The {what} has {columns:,} columns; the limit is {self.max_columns:,}.",
+            )
+        if rows * columns * BYTES_PER_CELL > self.max_bytes:
+            raise TooLargeError(
+                "too_many_cells",
+                f"The {what} has {rows:,} × {columns:,} cells; the limit is {self.max_cells:,}."
+                " Send less at once, or raise --max-body-mb.",
+            )
+
+    def check_expansion(self, size: int) -> None:
+        if size > self.max_bytes:
+            raise TooLargeError(
+                "body_too_large",
+                f"The body expands to over {self.max_bytes:,} bytes. Send less at once, or raise"
+                " --max-body-mb.",
+            )
+
+    def check_text(self, size: int) -> None:
+        if size > self.max_bytes:
+            raise TooLargeError(
+                "too_much_text",
+                f"The table's labels would take over {self.max_bytes:,} bytes. Send fewer rows or"
+                " fewer text columns, or raise --max-body-mb.",
+            )

@@ -1,0 +1,66 @@
+"""The bytes that readers start from: a whole body, or a file."""
+
+import io
+from mmap import mmap
+from typing import Any, BinaryIO, Protocol
+
+import numpy as np
+
+# A large upload is an anonymous memory map: it slices, finds and lends its buffer as bytes do.
+Body = bytes | bytearray | mmap
+
+_COUNT_STEP = 1 << 18
+
+
+class Source(Protocol):
+    def read(self, size: int, /) -> bytes: ...
+
+
+class BodyFile:
+    """A body as a file. `BytesIO` would copy all of one that isn't `bytes`."""
+
+    def __init__(self, body: Body) -> None:
+        self._rest = memoryview(body)
+
+    def read(self, size: int, /) -> bytes:
+        piece, self._rest = self._rest[:size], self._rest[size:]
+        return bytes(piece)
+
+
+def read_fully(file: Source, size: int) -> bytes:
+    """A socket may give less than was asked for, which must not change how a table is read."""
+    pieces = []
+    while size > 0 and (piece := file.read(size)):
+        pieces.append(piece)
+        size -= len(piece)
+    return b"".join(pieces)
+
+
+def count_byte(text: bytes | memoryview, byte: bytes) -> int:
+    if len(text) < 4096:
+        return bytes(text).count(byte)
+    # numpy is slower to start, and then several times faster, in slices that stay in the cache.
+    codes, count = np.frombuffer(text, np.uint8), 0
+    for at in range(0, len(codes), _COUNT_STEP):
+        count += int(np.count_nonzero(codes[at : at + _COUNT_STEP] == byte[0]))
+    return count
+
+
+def peek(file: BinaryIO, size: int, *, seek: bool = True) -> tuple[bytes, BinaryIO]:
+    """The first bytes, and a file that still starts with them."""
+    head = file.read(size)
+    if seek and file.seekable():
+        file.seek(0)
+        return head, file
+    return head, io.BufferedReader(_Rejoined(head, file))
+
+
+class _Rejoined(io.RawIOBase):
+    def __init__(self, head: bytes, rest: Any) -> None:
+        self._head, self._rest = io.BytesIO(head), rest
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        return self._head.readinto(buffer) or int(self._rest.readinto(buffer))
