@@ -27,12 +27,12 @@ def form(files, **fields):
     ],
 )
 def test_unwrapping(sent, upload):
-    assert is_wrapped(*sent)
     assert unwrap(*sent, LIMITS) == upload
 
 
 def test_a_plain_body_is_not_wrapped():
-    assert not is_wrapped(CSV, "text/csv", "")
+    assert not is_wrapped(CSV, "text/csv")
+    assert is_wrapped(PACKED, "text/csv")
 
 
 @pytest.mark.parametrize(

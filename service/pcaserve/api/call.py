@@ -1,7 +1,8 @@
 """One request, as a route sees it: its options, its model, its table, and what it may spend."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from functools import lru_cache
 from typing import TypeVar
 
 from pcaserve.api import options as option_parser
@@ -14,11 +15,9 @@ from pcaserve.errors import TooLargeError
 from pcaserve.models.model import Model
 from pcaserve.store.models import Models
 from pcaserve.tables import formats, upload
-from pcaserve.tables.columns import distinct_names
-from pcaserve.tables.limits import Limits
 from pcaserve.tables.selection import Selection
 from pcaserve.tables.sources import Body
-from pcaserve.tables.table import Table
+from pcaserve.tables.table import REPEATED_NAMES, Table
 
 AnyOptions = TypeVar("AnyOptions", bound=Options)
 TableOptions = TypeVar("TableOptions", bound=BodyOptions)
@@ -34,6 +33,11 @@ class NeedsThread(BaseException):
     """Raised on the event loop, before any lasting effect, to have the route rerun on a thread."""
 
 
+@lru_cache(maxsize=64)
+def _media_type(content_type: bytes) -> str:
+    return formats.media_type_in(content_type.decode("latin-1"))
+
+
 class Call:
     # Most requests set few of these, and a class's defaults cost nothing.
     tenant = ""
@@ -43,13 +47,14 @@ class Call:
     selection: Selection | None = None
     model_id: str | None = None
     _ticket: Ticket | None = None
-    _limits: Limits | None = None
     _digest: "hashlib._Hash | None" = None
 
     def __init__(
         self, services: Services, path: dict[str, str], query: bytes, headers: dict[bytes, bytes]
     ) -> None:
         self.services, self.path, self.query, self.headers = services, path, query, headers
+        self.media_type = _media_type(headers.get(b"content-type", b""))
+        self.limits = services.limits
         self.warnings: list[dict[str, str]] = []
 
     def header(self, name: bytes) -> str:
@@ -57,10 +62,11 @@ class Call:
 
     def options(self, kind: type[AnyOptions]) -> AnyOptions:
         """Those in the query."""
-        return option_parser.from_query(kind, self.query)
+        return option_parser.from_query(kind, self.query)  # type: ignore[return-value]
 
-    def warn(self, code: str, message: str) -> None:
-        self.warnings.append({"code": code, "message": message})
+    def warn(self, notices: Iterable[tuple[str, str]]) -> None:
+        for code, message in notices:
+            self.warnings.append({"code": code, "message": message})
 
     @property
     def models(self) -> Models:
@@ -77,12 +83,12 @@ class Call:
 
     def unwrapped(self) -> upload.Upload:
         """The body without its compression or its form."""
-        content_type, encoding = self.header(b"content-type"), self.header(b"content-encoding")
-        if upload.is_wrapped(self.body, content_type, encoding):
+        if b"content-encoding" in self.headers or upload.is_wrapped(self.body, self.media_type):
             self.leave_loop()
+            content_type, encoding = self.header(b"content-type"), self.header(b"content-encoding")
             found = upload.unwrap(self.body, content_type, encoding, self.limits)
         else:
-            found = upload.Upload(self.body, content_type.partition(";")[0].strip().lower(), [])
+            found = upload.Upload(self.body, self.media_type)
         if b"idempotency-key" in self.headers:
             self._digest = hashlib.sha256(found.body)
             self._digest.update(repr(found.fields).encode())
@@ -101,10 +107,11 @@ class Call:
         table = format.codec.read(posted.body, options.also_missing(na_values), self.limits)
         if not self.on_loop:
             self.body = b""  # its memory is better spent on the work
-        if table.names is not None and len(set(table.names)) < len(table.names):
-            table.names = distinct_names(table.names)
-            self.warn("duplicate_names", "Repeated column names were numbered: a, a.1, a.2.")
-        return table, option_parser.with_body(options, table.options).also_missing(na_values)
+        if table.options:
+            options = option_parser.with_body(options, table.options)
+        if table.names and table.number_repeated_names():
+            self.warn([REPEATED_NAMES])
+        return table, options.also_missing(na_values)
 
     def stream(self) -> Pipe:
         assert self.pipe is not None
@@ -124,14 +131,11 @@ class Call:
             self._ticket = Ticket(self.services.admission)
         return self._ticket
 
-    @property
-    def limits(self) -> Limits:
-        if self.on_loop:
-            return self.services.limits
-        if self._limits is None:
-            most = self.services.limits.max_bytes
-            self._limits = Allowance(most, ticket=self.ticket, body_bytes=len(self.body))
-        return self._limits
+    def move_to_thread(self) -> None:
+        """Start afresh, where a request may wait for the memory that it needs."""
+        self.on_loop, self.warnings = False, []
+        most = self.limits.max_bytes
+        self.limits = Allowance(most, ticket=self.ticket, body_bytes=len(self.body))
 
     def leave_loop(self) -> None:
         if self.on_loop:
@@ -139,11 +143,8 @@ class Call:
 
     def expect(self, rows: int, columns: int, depth: float = 0) -> None:
         """Announce a result of rows × columns cells, each costing `depth` multiply-adds."""
-        work = rows * columns * (depth + WORK_PER_REPLY_CELL)
-        if work > LOOP_WORK:
-            self.leave_loop()
         self.limits.check(rows, columns, "answer")
-        self.spend(work)
+        self.spend(rows * columns * (depth + WORK_PER_REPLY_CELL))
 
     def spend(self, work: float) -> None:
         if work > (most := self.services.settings.max_work):

@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Callable
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -12,7 +11,7 @@ from pcaserve.api.call import Call
 from pcaserve.api.describe import describe
 from pcaserve.api.replies import Reply, json_reply
 from pcaserve.engine.options import Options
-from pcaserve.models.model import Model, new_id, timestamp
+from pcaserve.models.model import Model, new_id
 from pcaserve.models.notices import notices
 from pcaserve.store import claims
 
@@ -36,9 +35,7 @@ def create(
     """A 201 for the model, which is stored before that is sent."""
     if b"idempotency-key" in call.headers:
         call.leave_loop()
-    model_id, now = identity(call, new_id())
-    expires_at = None if ttl is None else timestamp(now + ttl)
-    model = replace(model, id=model_id, created_at=timestamp(now), expires_at=expires_at)
+    model = model.named(*identity(call, new_id()), ttl)
     reply = reply_with(describe(model))
     reply.status, reply.commit = 201, partial(call.models.add, model)
     reply.headers |= {"location": f"/v1/models/{model.id}", "model-id": model.id}
@@ -48,11 +45,6 @@ def create(
 def create_as_json(
     call: Call, model: Model, ttl: float | None, report: dict[str, Any] | None = None
 ) -> Reply:
-    warn_about(call, model)
+    call.warn(notices(model))
     more = {"warnings": call.warnings} | ({} if report is None else {"input": report})
     return create(call, model, ttl, lambda fields: json_reply(fields | more))
-
-
-def warn_about(call: Call, model: Model) -> None:
-    for code, message in notices(model):
-        call.warn(code, message)

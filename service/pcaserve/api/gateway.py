@@ -110,7 +110,7 @@ class Gateway:
                 raise NeedsThread
             reply = _run(operation, call)
         except NeedsThread:
-            call.on_loop, call.warnings = False, []
+            call.move_to_thread()
             loop = asyncio.get_running_loop()
             reply = await loop.run_in_executor(self._threads, _run_on_thread, operation, call)
         if reply.commit:

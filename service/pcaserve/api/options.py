@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cache, lru_cache
-from typing import Any, Literal, Self, TypeVar, cast, get_args, get_origin
+from typing import Any, Literal, Self, TypeVar, get_args, get_origin
 from urllib.parse import parse_qsl
 
 from pydantic import Field, ValidationError
@@ -53,12 +53,8 @@ class ApplyOptions(MatchOptions, ReplyOptions):
     pass
 
 
-def from_query(kind: type[T], query: bytes) -> T:
-    return cast(T, _from_query(kind, query))
-
-
 @lru_cache(maxsize=256)
-def _from_query(kind: type[Options], query: bytes) -> Options:
+def from_query(kind: type[Options], query: bytes) -> Options:
     return from_text(kind, _pairs(query))
 
 
@@ -82,8 +78,6 @@ def _gathered(kind: type[Options], pairs: Iterable[tuple[str, str]]) -> dict[str
 
 def with_body(options: T, given: Mapping[str, Any]) -> T:
     """`options` with those beside `data`, where JSON has types and so "2" is no count."""
-    if not given:
-        return options
     if given.get("stream") and "stream" in type(options).model_fields:
         raise InvalidError("invalid_option", "stream goes in the query: the body comes too late.")
     return merged(options, _validated(type(options), given, strict=True))

@@ -12,7 +12,7 @@ from pcaserve.tables.formats import Chunks
 
 # orjson holds the GIL, and a whole reply can be many times the size of its arrays.
 CHUNK_CELLS = 1 << 16
-_CONTAINERS = {np.ndarray, list, dict}
+_CONTAINERS = {list, dict}
 
 
 @dataclass(slots=True)
@@ -48,15 +48,16 @@ def _contiguous(value: Any) -> Any:
 
 def _is_large(value: Any) -> bool:
     kind = type(value)
-    if kind is np.ndarray:
-        return bool(value.size > CHUNK_CELLS)
-    if kind is list:  # of labels, or of the inference protocol's one tensor
-        return len(value) > CHUNK_CELLS or (len(value) == 1 and _is_large(value[0]))
     if kind is dict:
         for item in value.values():
-            if type(item) in _CONTAINERS and _is_large(item):
+            if type(item) is np.ndarray:
+                if item.size > CHUNK_CELLS:
+                    return True
+            elif item and type(item) in _CONTAINERS and _is_large(item):
                 return True
-    return False
+    elif kind is list:  # of labels, or of the inference protocol's one tensor
+        return len(value) > CHUNK_CELLS or (len(value) == 1 and _is_large(value[0]))
+    return kind is np.ndarray and value.size > CHUNK_CELLS
 
 
 def _stream(value: Any) -> Iterator[bytes]:

@@ -6,7 +6,8 @@ from pcaserve.api.call import Call
 from pcaserve.api.options import MatchOptions
 from pcaserve.engine.expectation import expected
 from pcaserve.engine.impute import ImputeOptions, empty_column
-from pcaserve.errors import InvalidError, quoted
+from pcaserve.errors import InvalidError
+from pcaserve.models import work
 from pcaserve.models.model import Model
 from pcaserve.tables.selection import GapOptions, Selection, select, select_sample
 from pcaserve.tables.table import Table
@@ -23,20 +24,9 @@ def sample(
     """The rows to learn from."""
     rows = call.selection = select_sample(table, options, needs_label=needs_label)
     _need_rows(rows)
-    if found := rows.running_number():
-        call.warn(
-            "running_number",
-            f"The column {quoted(found)} counts up row by row, and was analysed. If it only numbers"
-            " the rows, give it as label, or exclude it.",
-        )
+    call.warn(rows.notices())
     if rows.gaps is not None and options.missing not in ("error", "drop"):
-        count, width = rows.values.shape
-        work_per_cell = {
-            "mean": 50,
-            "knn": 4 * count + 2000,
-            "iterative": 100 * min(count, width) + 1e5,
-        }
-        call.spend(count * width * work_per_cell[options.missing])
+        call.spend(work.filling(len(rows.values), rows.values.shape[1], options.missing))
         rows.fill_gaps(filling or ImputeOptions(method=options.missing))
     return rows
 

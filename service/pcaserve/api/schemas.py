@@ -252,3 +252,4 @@ class Job(Schema):
     model: str | None = Field(description="The model's id, once the job has succeeded.")
     error: Fault | None
     input: Input | None
+    warnings: list[Notice]

@@ -24,6 +24,7 @@ class StreamOptions(Options):
 def fold(
     call: Call, reading: ReadOptions, options: SampleOptions, columns: Columns | None = None
 ) -> Folded:
-    media_type = call.header(b"content-type").partition(";")[0].strip().lower()
-    tables = read_batches(io.BufferedReader(call.stream()), media_type, reading, call.limits)
-    return fold_tables(tables, options, call.limits, columns, call.ticket.turn)
+    tables = read_batches(io.BufferedReader(call.stream()), call.media_type, reading, call.limits)
+    folded = fold_tables(tables, options, call.limits, columns, call.ticket.turn)
+    call.warn(folded.notices)
+    return folded

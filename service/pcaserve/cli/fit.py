@@ -1,6 +1,7 @@
 """Fit a model to files of any size, without a server."""
 
 import sys
+import time
 from argparse import ArgumentParser
 from pathlib import Path
 from typing import Any
@@ -9,8 +10,7 @@ from pcaserve.cli.flags import add_flags
 from pcaserve.jobs import clusters
 from pcaserve.jobs.files import File, find
 from pcaserve.jobs.plan import FileFitOptions, fit_files
-from pcaserve.models.model import Model
-from pcaserve.models.notices import notices
+from pcaserve.models.model import Model, new_id
 from pcaserve.store import model_file
 from pcaserve.tables.limits import Limits
 
@@ -38,14 +38,15 @@ def run(flags: dict[str, Any]) -> None:
     size = sum(file.size for file in files)
     with tqdm(total=size, unit="B", unit_scale=True, disable=None) as bar:
         with clusters.connect(flags["dask"]) as cluster:
-            model, report = fit_files(
+            model, report, notices = fit_files(
                 files, options, Limits(), cluster, lambda done: bar.update(int(done * size) - bar.n)
             )
         bar.update(size - bar.n)
+    model = model.named(new_id(), time.time(), ttl=None)
     output = Path(flags["output"] or f"{model.id}.npy")
     output.write_bytes(model_file.encode(model))
     print(_summary(model, report), f"\nWrote {output}", sep="\n")
-    for _, message in notices(model):
+    for _, message in notices:
         print(message, file=sys.stderr)
 
 

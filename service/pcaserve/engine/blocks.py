@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial, reduce
+from operator import iadd
 from pathlib import Path
 from typing import TypeVar
 
@@ -81,17 +82,17 @@ def map_rows(
     return result
 
 
-def sum_rows(work: Callable[[Floats], Floats], rows: Floats, min_rows: int) -> Floats:
+def sum_blocks(work: Callable[[slice], Floats], rows: int, width: int, min_rows: int) -> Floats:
     """The sum of `work` over blocks of rows. It must return a new array."""
 
-    def add(total: Floats, part: Floats) -> Floats:
-        total += part
-        return total
-
     def sum_span(span: slice) -> Floats:
-        return reduce(add, (work(rows[block]) for block in blocks(span, rows.shape[1], min_rows)))
+        return reduce(iadd, map(work, blocks(span, width, min_rows)))
 
-    return reduce(add, map_spans(sum_span, len(rows), rows.shape[1], min_rows))
+    return reduce(iadd, map_spans(sum_span, rows, width, min_rows))
+
+
+def sum_rows(work: Callable[[Floats], Floats], rows: Floats, min_rows: int) -> Floats:
+    return sum_blocks(lambda block: work(rows[block]), len(rows), rows.shape[1], min_rows)
 
 
 def by_column(operation: np.ufunc, block: Floats) -> Floats:

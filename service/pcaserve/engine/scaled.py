@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from pcaserve.engine.arrays import Floats, out_of_range, power_of_two
-from pcaserve.engine.blocks import blocks, map_spans
+from pcaserve.engine.blocks import blocks, map_spans, sum_rows
 from pcaserve.engine.moments import SAFE_EXPONENT, Moments, summarize
 from pcaserve.engine.sample import Sample
 from pcaserve.engine.scaling import Scaler, ScalingOptions
@@ -40,8 +40,8 @@ class Scaled:
         self.rows, self.width = source.rows, len(size) - len(scaler.constant)
         self.max_rank = min(self.rows - scaler.center, self.width)
         scatter = self.scaler.scatter(moments)[self.varying]
-        self.scatter = scatter[:, self.varying] if scatter.ndim == 2 else None  # zᵀz, if known
-        self.column_squares = scatter if self.scatter is None else self.scatter.diagonal()
+        self._gram = scatter[:, self.varying] if scatter.ndim == 2 else None
+        self.column_squares = scatter if self._gram is None else self._gram.diagonal()
         self.total = float(np.add.reduce(self.column_squares))
 
     @property
@@ -64,6 +64,19 @@ class Scaled:
 
         list(map_spans(fill, self.rows, self.width))
         return z
+
+    @property
+    def tall(self) -> Floats:
+        return self.matrix if len(self.matrix) >= self.width else self.matrix.T
+
+    @property
+    def gram(self) -> Floats:
+        """zᵀz or, for wide data, the smaller zzᵀ."""
+        if self._gram is None:
+            side = self.tall.shape[1]
+            least = min(4 * side, max(side // 2, 1024))  # outweighs adding up side² numbers
+            self._gram = sum_rows(lambda rows: rows.T @ rows, self.tall, least)
+        return self._gram
 
     def factor(self) -> Floats:
         """Like `matrix`, but never with many more rows than columns."""

@@ -47,31 +47,29 @@ def spectra(z: Scaled, solver: Solver, wanted: int | None, patient: bool) -> Ite
     wanted = min(wanted or z.max_rank, z.max_rank)
     found = None
     if solver == "truncated":
-        side = min(z.matrix.shape)
-        found = _by_iteration(z, wanted, side if patient else side // 6)
+        found = _by_iteration(z, wanted, 50 if patient else 1)
     if solver != "svd":
         yield found or _by_eigh(z, wanted)
     yield _by_svd(z)
 
 
 def _by_eigh(z: Scaled, wanted: int) -> Spectrum:
-    """Eigenvectors of zᵀz or, for wide data, of the smaller zzᵀ."""
-    scatter = z.scatter
-    if scatter is None:
-        tall = _tall(z)
-        scatter = sum_rows(lambda rows: rows.T @ rows, tall, min(4 * tall.shape[1], 2048))
-    squares, vectors = np.linalg.eigh(scatter)
+    squares, vectors = np.linalg.eigh(z.gram)
     return _from_eigenpairs(z, "eigh", squares[::-1][:wanted], vectors[:, ::-1][:, :wanted])
 
 
-def _by_iteration(z: Scaled, wanted: int, max_basis: int) -> Spectrum | None:
-    tall = _tall(z)
+def _by_iteration(z: Scaled, wanted: int, patience: int) -> Spectrum | None:
+    side, products = min(z.matrix.shape), 0
 
     def multiply(block: Floats) -> Floats:
+        nonlocal products
+        products += block.shape[1]
+        if products > side // 16:  # a flat spectrum: forming zᵀz will now pay
+            return map_rows(lambda rows: rows @ block, z.gram, block.shape[1], 64)
         # Both products use the same rows while they are in the cache.
-        return sum_rows(lambda rows: (rows @ block).T @ rows, tall, 64).T
+        return sum_rows(lambda rows: (rows @ block).T @ rows, z.tall, 64).T
 
-    pairs = leading_eigenpairs(multiply, tall.shape[1], wanted, max_basis)
+    pairs = leading_eigenpairs(multiply, side, wanted, patience * side)
     return pairs and _from_eigenpairs(z, "truncated", *pairs)
 
 
@@ -82,10 +80,6 @@ def _by_svd(z: Scaled) -> Spectrum:
     real = values > values[0] * EPSILON * 8 * math.sqrt(max(z.rows, z.width))
     count = min(int(real.sum()), z.max_rank)
     return _spectrum(z, "svd", values[:count] ** 2, vectors.T[:count], complete=True)
-
-
-def _tall(z: Scaled) -> Floats:
-    return z.matrix if len(z.matrix) >= z.width else z.matrix.T
 
 
 def _from_eigenpairs(z: Scaled, solver: Solver, squares: Floats, columns: Floats) -> Spectrum:

@@ -1,17 +1,20 @@
 """All that a PCA needs of any number of rows, in at most p × p numbers, to an SVD's accuracy."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, fields, replace
 
 import numpy as np
 
 from pcaserve.engine.arrays import Floats, Positions
-from pcaserve.engine.blocks import blocks, map_spans
+from pcaserve.engine.blocks import blocks, map_spans, sum_blocks
 from pcaserve.engine.moments import Moments, summarize
 from pcaserve.engine.sample import Sample
 
 # While no eigenvalue of the correlation matrix is below this, its Cholesky factor is good to 1e-10.
 WELL_CONDITIONED = 1e-5
+# With fewer rows for each column, two eigendecompositions cost more than a QR.
+SECOND_PASS_ROWS = 32
 
 
 @dataclass(frozen=True)
@@ -56,21 +59,60 @@ class Summary:
 
 
 def triangular_factor(sample: Sample, moments: Moments) -> Floats:
-    """R for the sample: from the scatter where that loses nothing, and else by QR of the rows."""
-    if moments.scatter.ndim == 2 and (factor := _cholesky(moments)) is not None:
-        return factor
+    """R for the sample, by the quickest route that loses nothing."""
     rows, width = sample.values.shape
-    unit = moments.unit
+    unit, origin, offset = (
+        moments.unit,
+        moments.origin / moments.unit,
+        moments.offset / moments.unit,
+    )
+    plain = (unit == 1).all()
+
+    def centred(block: slice) -> Floats:
+        deviations = (sample.values[block] if plain else sample.values[block] / unit) - origin
+        deviations -= offset
+        return sample.weighted(deviations, block)
+
+    if moments.scatter.ndim == 2:
+        if (factor := _cholesky(moments)) is not None:
+            return factor
+        if rows >= SECOND_PASS_ROWS * width:
+            return _by_second_pass(centred, rows, moments)
 
     def triangle(span: slice) -> Floats:
         upper: Floats = np.empty((0, width))
         for block in blocks(span, width, 8 * width):
-            centred = sample.values[block] / unit - moments.origin / unit - moments.offset / unit
-            upper = _stacked_triangle(upper, sample.weighted(centred, block))
+            upper = _stacked_triangle(upper, centred(block))
         return upper
 
     first, *others = map_spans(triangle, rows, width, 8 * width)
     return _stacked_triangle(first, *others) if others else first
+
+
+def _by_second_pass(centred: Callable[[slice], Floats], rows: int, moments: Moments) -> Floats:
+    """As accurate as a QR of the rows, at the speed of matrix products.
+
+    The scatter's rounding is a share of each pair of columns' lengths. Turned to its own axes,
+    the small directions are short columns, so summing their products again keeps their digits.
+    """
+    spread, _, axes = _correlation_axes(moments.scatter)
+    turn = axes / np.where(spread > 0, spread, 1)[:, None]
+
+    def scatter_of(block: slice) -> Floats:
+        turned = centred(block) @ turn
+        return turned.T @ turned
+
+    width = len(spread)
+    lengths, values, more_axes = _correlation_axes(sum_blocks(scatter_of, rows, width, 4 * width))
+    root = np.sqrt(np.maximum(values, 0))[:, None] * more_axes.T * lengths
+    return _stacked_triangle(root @ axes.T * spread)
+
+
+def _correlation_axes(scatter: Floats) -> tuple[Floats, Floats, Floats]:
+    """The columns' lengths, and the eigenvalues and eigenvectors of their correlations."""
+    lengths = np.sqrt(np.maximum(scatter.diagonal(), 0))
+    divisors = np.where(lengths > 0, lengths, 1)
+    return lengths, *np.linalg.eigh(scatter / divisors / divisors[:, None])
 
 
 def _cholesky(moments: Moments) -> Floats | None:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import islice
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, NamedTuple
 
 from pcaserve.errors import PcaserveError, UnreadableError
 from pcaserve.jobs.clusters import Cluster
@@ -11,6 +11,7 @@ from pcaserve.jobs.files import File
 from pcaserve.models import fitting
 from pcaserve.models.folding import Folded, fold_tables
 from pcaserve.models.model import Model
+from pcaserve.models.notices import notices
 from pcaserve.models.options import ModelOptions
 from pcaserve.tables.columns import Columns
 from pcaserve.tables.limits import Limits
@@ -27,6 +28,12 @@ class FileFitOptions(ReadOptions, ModelOptions):
         return FileFitOptions(**{name: getattr(self, name) for name in FileFitOptions.model_fields})
 
 
+class Fitted(NamedTuple):
+    model: Model
+    report: dict[str, Any]
+    notices: list[tuple[str, str]]
+
+
 class StoppedError(Exception):
     """Nobody wants this fit any more."""
 
@@ -37,8 +44,8 @@ def fit_files(
     limits: Limits,
     cluster: Cluster,
     watch: Callable[[float], object],
-) -> tuple[Model, dict[str, Any]]:
-    """The model, and how the rows were read. `watch` hears the share done; it may raise."""
+) -> Fitted:
+    """`watch` hears the share done; it may raise."""
     watch(0)
     with _opened(files[0]) as first:  # its first rows settle the columns for all
         head = islice(read_batches(first, "", options, limits), 1)
@@ -77,7 +84,8 @@ def fit_files(
     finally:
         stopped = True
         cluster.cancel([root, *leaves.values()])
-    return fitting.fit(folded.summary, folded.columns, options), folded.report
+    model = fitting.fit(folded.summary, folded.columns, options)
+    return Fitted(model, folded.report, [*folded.notices, *notices(model)])
 
 
 def fold_file(

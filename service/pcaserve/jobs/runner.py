@@ -6,7 +6,6 @@ import threading
 import time
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import replace
 from typing import Any
 
 import orjson
@@ -20,8 +19,8 @@ from pcaserve.errors import (
     quoted,
 )
 from pcaserve.jobs import clusters, files
-from pcaserve.jobs.plan import FileFitOptions, StoppedError, fit_files
-from pcaserve.models.model import timestamp
+from pcaserve.jobs.plan import FileFitOptions, Fitted, StoppedError, fit_files
+from pcaserve.models.model import new_id
 from pcaserve.settings import Settings
 from pcaserve.store import expiry
 from pcaserve.store.base import Store
@@ -80,6 +79,7 @@ class Jobs:
             "model": None,
             "error": None,
             "input": None,
+            "warnings": [],
         }
         started = False
         try:
@@ -95,7 +95,7 @@ class Jobs:
     def state(self, tenant: str, job_id: str) -> State:
         state = self._read(_key(tenant, job_id))
         if state["status"] == "running" and time.time() - state["heartbeat"] > SILENT_SECONDS:
-            state = self._change(tenant, job_id, _failure(_ABANDONED))
+            state = self._change(tenant, job_id, _failure(_abandoned()))
         del state["heartbeat"]
         return state
 
@@ -122,7 +122,7 @@ class Jobs:
         def watch(share: float) -> None:
             nonlocal progress
             if self._closing:
-                raise _ABANDONED
+                raise _abandoned()
             if over.is_set():
                 raise StoppedError
             progress = max(progress, min(share, 0.99))
@@ -137,14 +137,8 @@ class Jobs:
         try:
             try:
                 with clusters.connect(self._settings.dask) as cluster:
-                    model, report = fit_files(found, options, self._limits, cluster, watch)
-                model = replace(
-                    model, expires_at=None if ttl is None else timestamp(time.time() + ttl)
-                )
-                self._models[tenant].add(model)
-                done = {"status": "succeeded", "progress": 1.0, "model": model.id, "input": report}
-                if self._change(tenant, job_id, done)["model"] is None:  # cancelled just now
-                    self._models[tenant].delete(model.id)
+                    fitted = fit_files(found, options, self._limits, cluster, watch)
+                self._succeed(tenant, job_id, fitted, ttl)
             except PcaserveError as error:
                 self._change(tenant, job_id, _failure(error))
             except StoppedError:
@@ -160,6 +154,19 @@ class Jobs:
         finally:
             over.set()
             self._slots.release()
+
+    def _succeed(self, tenant: str, job_id: str, fitted: Fitted, ttl: float | None) -> None:
+        model = fitted.model.named(new_id(), time.time(), ttl)
+        self._models[tenant].add(model)
+        done = {
+            "status": "succeeded",
+            "progress": 1.0,
+            "model": model.id,
+            "input": fitted.report,
+            "warnings": [{"code": code, "message": message} for code, message in fitted.notices],
+        }
+        if self._change(tenant, job_id, done)["model"] is None:  # cancelled just now
+            self._models[tenant].delete(model.id)
 
     def _change(self, tenant: str, job_id: str, changes: State) -> State:
         """Only a running job changes: whichever end comes first stands."""
@@ -177,7 +184,8 @@ class Jobs:
         return dict(orjson.loads(data))
 
 
-_ABANDONED = PcaserveError("job_abandoned", "The server that ran this job stopped. Start it again.")
+def _abandoned() -> PcaserveError:
+    return PcaserveError("job_abandoned", "The server that ran this job stopped. Start it again.")
 
 
 def _failure(error: PcaserveError) -> State:

@@ -8,7 +8,6 @@ import numpy as np
 from pcaserve.engine import lda, monitor, pca, reading
 from pcaserve.engine.arrays import Positions
 from pcaserve.engine.scaled import Source
-from pcaserve.engine.solvers import first_solver
 from pcaserve.engine.summary import Summary
 from pcaserve.errors import InvalidError, quoted
 from pcaserve.models.model import Model
@@ -16,30 +15,8 @@ from pcaserve.models.options import ModelOptions
 from pcaserve.tables.columns import Columns
 from pcaserve.tables.selection import Selection
 
-EIGEN_WORK = 10  # multiply-adds, times the side of the matrix cubed
-SLOW_START = 1e7  # for steps that take milliseconds on the smallest table
-
 # These say how a table was read, or what a reply shows. Shards may differ in them.
 NOT_OF_THE_MODEL = {"features", "exclude", "label", "weights", "missing", "include", "solver"}
-
-
-def decomposition_work(rows: int, columns: int, options: pca.PcaOptions) -> float:
-    """Roughly, in multiply-adds."""
-    side = min(rows, columns)
-    if first_solver(side, options.n_components) == "truncated":
-        side //= 6
-    return (rows * columns + EIGEN_WORK * side * side) * side + 100 * rows * columns
-
-
-def work(rows: int, columns: int, options: ModelOptions) -> float:
-    total, side = decomposition_work(rows, columns, options), min(rows, columns)
-    if options.alpha is not None:
-        total = 7 * total + SLOW_START
-    if options.select == "parallel" or "suggestions" in options.include:
-        total += 20 * EIGEN_WORK * columns * side * side + SLOW_START
-    if options.rotation:
-        total += 1000 * columns * (options.n_components or side) ** 2 + SLOW_START
-    return total
 
 
 def fit_rows(rows: Selection, options: ModelOptions) -> Model:

@@ -8,10 +8,10 @@ from typing import Any
 from pcaserve.engine.sample import Sample
 from pcaserve.engine.summary import Summary
 from pcaserve.errors import InvalidError
-from pcaserve.tables.columns import Columns, distinct_names
+from pcaserve.tables.columns import Columns
 from pcaserve.tables.limits import Limits
 from pcaserve.tables.selection import SampleOptions, select_sample
-from pcaserve.tables.table import Table
+from pcaserve.tables.table import REPEATED_NAMES, Table
 
 ROWS_PER_COLUMN = 4
 STEP_CELLS = 1 << 20
@@ -25,6 +25,7 @@ class Folded:
     found: Summary | None
     columns: Columns
     report: dict[str, Any]
+    notices: list[tuple[str, str]]
 
     @property
     def summary(self) -> Summary:
@@ -39,7 +40,7 @@ class Folded:
             else self.found or other.found
         )
         counts = {name: self.report[name] + other.report[name] for name in COUNTS}
-        return Folded(found, self.columns, self.report | counts)
+        return Folded(found, self.columns, self.report | counts, self.notices)
 
 
 def fold_tables(
@@ -51,14 +52,16 @@ def fold_tables(
 ) -> Folded:
     """The first table settles the columns, unless they are given. `turn` is held for each step."""
     report = dict[str, Any].fromkeys(COUNTS, 0)
+    notices: list[tuple[str, str]] = []
 
     def samples() -> Iterator[Sample]:
         nonlocal columns, report
         for table in tables:
             table.first_row = report["rows_read"]
-            if table.names is not None and len(set(table.names)) < len(table.names):
-                table.names = distinct_names(table.names)
+            renamed = table.number_repeated_names()
             rows = select_sample(table, options, columns and columns.find_in(table))
+            if not table.first_row:
+                notices.extend([REPEATED_NAMES] * renamed + rows.notices())
             columns, said = columns or rows.columns, rows.report()
             said.pop("dropped_rows", None)  # there could be any number
             report = said | report | {name: report[name] + said[name] for name in COUNTS}
@@ -73,7 +76,7 @@ def fold_tables(
             more = Summary.of(sample)
             summary = summary.merge(more) if summary else more
     assert columns is not None  # every reader gives a table or an error
-    return Folded(summary, columns, report)
+    return Folded(summary, columns, report, notices)
 
 
 def _gathered(samples: Iterable[Sample]) -> Iterator[Sample]:

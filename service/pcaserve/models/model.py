@@ -2,7 +2,7 @@
 
 import secrets
 import time
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from typing import Any
 
@@ -39,9 +39,14 @@ class Model:
     rotated_loadings: Floats | None = None
     suggestions: dict[Rule, int] | None = None
     summary: Summary | None = None  # of the rows, if the model is updatable
-    id: str = field(default_factory=new_id)
+    id: str = ""  # until it is `named`
     created_at: str = field(default_factory=timestamp)
     expires_at: str | None = None
+
+    def named(self, id: str, created: float, ttl: float | None) -> "Model":
+        """As it is stored. Times are in seconds."""
+        expires_at = None if ttl is None else timestamp(created + ttl)
+        return replace(self, id=id, created_at=timestamp(created), expires_at=expires_at)
 
     def heading(self) -> dict[str, Any]:
         """What a listing shows."""

@@ -31,9 +31,8 @@ class Models:
         self._store, self._cache, self._quota = store, cache, quota
         self._tenant, self._models, self._aliases = tenant, f"{tenant}/models", f"{tenant}/aliases"
 
-    def add(self, model: Model, data: bytes | None = None) -> None:
-        """`data` is the model's file, if that has been made already."""
-        key, data = self._key(model.id), data or model_file.encode(model)
+    def add(self, model: Model) -> None:
+        key, data = self._key(model.id), model_file.encode(model)
         if model.expires_at:
             expiry.schedule(self._store, key, datetime.fromisoformat(model.expires_at).timestamp())
         try:

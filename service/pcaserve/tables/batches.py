@@ -2,10 +2,11 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from typing import TypeVar
+from typing import TypeVar, cast
 
 import numpy as np
 
+from pcaserve.engine.arrays import Floats, Positions
 from pcaserve.errors import InvalidError, PcaserveError, quoted
 from pcaserve.tables.limits import LABEL_BYTES, Limits
 from pcaserve.tables.table import Label, Labels, Table, no_rows
@@ -13,6 +14,7 @@ from pcaserve.tables.text.notation import looks_numeric
 
 T = TypeVar("T")
 BATCH_CELLS = 1 << 19
+ROOM_CELLS = 1 << 25
 
 
 def mark_last(items: Iterable[T]) -> Iterator[tuple[T, bool]]:
@@ -59,30 +61,38 @@ def in_step(parts: Iterable[Table]) -> Iterator[Table]:
 
 
 def join(parts: Iterable[Table], limits: Limits) -> Table:
-    tables, rows, labels = [], 0, 0
+    """Each part is copied as it comes, so that the next can use its memory."""
+    parts = iter(parts)
+    whole = next(parts)
+    values, rows = whole.values, len(whole.values)
+    labels, lines = {at: [(0, column)] for at, column in whole.labels.items()}, [whole.lines]
     for table in parts:
-        tables.append(table)
-        rows += len(table.values)
-        labels += len(table.values) * len(table.labels)
-        limits.check(rows, table.values.shape[1])
-        limits.check_text(labels * LABEL_BYTES)
-    if len(tables) == 1:
-        return tables[0]
-    columns = sorted({at for table in tables for at in table.labels})
-    lines = [table.lines for table in tables if table.lines is not None]
-    whole = replace(
-        tables[0],
-        values=np.empty((rows, table.values.shape[1]), table.values.dtype),
-        labels={at: _joined_labels(tables, at) for at in columns},
-        complete=all(table.complete for table in tables),
-        lines=np.concatenate(lines) if lines else None,
-    )
-    while tables:  # each part is freed as it is copied, so the table isn't in memory twice
-        part = tables.pop().values
-        whole.values[rows - len(part) : rows] = part
-        rows -= len(part)
-    whole.values[:, columns] = np.nan
+        start, rows = rows, rows + len(table.values)
+        limits.check(rows, values.shape[1])
+        for at, column in table.labels.items():
+            labels.setdefault(at, []).append((start, column))
+        limits.check_text(rows * len(labels) * LABEL_BYTES)
+        if rows > len(values):
+            values = _with_room(values[:start], rows)
+        values[start:rows] = table.values
+        lines.append(table.lines)
+        whole.complete &= table.complete
+    limits.check(rows, values.shape[1])
+    whole.values = np.ascontiguousarray(values[:rows])
+    if len(lines) > 1:
+        numbers = Table(whole.values)
+        whole.labels = {at: _joined_labels(labels[at], numbers, at) for at in sorted(labels)}
+        whole.values[:, list(labels)] = np.nan
+        whole.lines = None if whole.lines is None else np.concatenate(cast(list[Positions], lines))
     return whole
+
+
+def _with_room(values: Floats, rows: int) -> Floats:
+    """Room that is never written to costs no memory."""
+    width = values.shape[1]
+    larger = np.empty((max(4 * rows, ROOM_CELLS // width), width), values.dtype)
+    larger[: len(values)] = values
+    return larger
 
 
 Fault = TypeVar("Fault", bound=PcaserveError)
@@ -107,9 +117,11 @@ def _stray(table: Table, column: int) -> InvalidError:
     return table.fault("not_a_number", what, row, column)
 
 
-def _joined_labels(tables: list[Table], column: int) -> Labels:
-    cells: list[Label] = []
-    for table in tables:
-        cells += table.cells(column)
-    parts = [table.labels[column] for table in tables if column in table.labels]
-    return Labels(cells, parts[0].reason, next((part.fault for part in parts if part.fault), None))
+def _joined_labels(parts: list[tuple[int, Labels]], numbers: Table, column: int) -> Labels:
+    """`parts` start at the given rows. In any other rows the column has numbers or gaps."""
+    covered = sum(len(part.cells) for _, part in parts) == len(numbers.values)
+    cells: list[Label] = [] if covered else list(numbers.cells(column))
+    for start, part in parts:
+        cells[start : start + len(part.cells)] = part.cells
+    fault = next((part.fault for _, part in parts if part.fault), None)
+    return Labels(cells, parts[0][1].reason, fault)

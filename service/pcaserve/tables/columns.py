@@ -1,7 +1,6 @@
 """Which of a table's columns are analysed: chosen at a fit, and found again in new rows."""
 
 import re
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
@@ -132,20 +131,6 @@ def _rejoined(pieces: list[str], known: dict[str, int]) -> Iterator[str]:
         end = next((end for end in ends if ",".join(pieces[start:end]) in known), start + 1)
         yield ",".join(pieces[start:end])
         start = end
-
-
-def distinct_names(names: Sequence[str]) -> list[str]:
-    """A repeated name gets .1, .2 and so on, as in R and pandas."""
-    taken, repeats, result = set(names), Counter[str](), []
-    for name in names:
-        unique = name
-        while repeats[name] and unique in taken:
-            unique = f"{name}.{repeats[name]}"
-            repeats[name] += unique in taken
-        repeats[name] += 1
-        taken.add(unique)
-        result.append(unique)
-    return result
 
 
 def suggestion(name: str, known: Sequence[str]) -> str:

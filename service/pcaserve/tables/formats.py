@@ -145,17 +145,19 @@ _UNDECLARED = {
 }
 
 
+def media_type_in(content_type: str) -> str:
+    return content_type.partition(";")[0].strip().lower()
+
+
 def identify(body: Body, media_type: str) -> Format:
     """The format that `media_type` names or, where it says nothing, that the first bytes show."""
-    format = _identify(body, media_type)
+    if not body:
+        raise UnreadableError("empty_body", "The body is empty. Post a table, such as [[1, 2]].")
+    format = _BY_MEDIA_TYPE.get(media_type) or _sniffed(body, media_type)
     return _LONG_CSV if format is CSV and len(body) > QUICK_TEXT_BYTES else format
 
 
-def _identify(body: Body, media_type: str) -> Format:
-    if not body:
-        raise UnreadableError("empty_body", "The body is empty. Post a table, such as [[1, 2]].")
-    if media_type in _BY_MEDIA_TYPE:
-        return _BY_MEDIA_TYPE[media_type]
+def _sniffed(body: Body, media_type: str) -> Format:
     what = f"The content type {quoted(media_type)} isn't known"
     if media_type in _UNDECLARED:
         for format in _SNIFFED:

@@ -9,18 +9,34 @@ import numpy as np
 
 from pcaserve.engine.arrays import Floats
 from pcaserve.errors import InvalidError, PcaserveError, quoted
-from pcaserve.tables import json_cells
+from pcaserve.tables import json_cells, json_dense, json_records
 from pcaserve.tables.batches import in_step, join, move
+from pcaserve.tables.json_records import Records
 from pcaserve.tables.limits import Limits
 from pcaserve.tables.options import ReadOptions
 from pcaserve.tables.table import Table
 
-# Rows, or an array if they were all numbers; and the line of each, where lines mean something.
-Part = tuple[list[Any] | Floats, list[int] | None]
+TURN_SECONDS = 0.005
+
+# Parsed rows, or an array if they were all numbers.
+Rows = list[Any] | Floats | Records
+Part = tuple[Rows, list[int] | None]  # with the line of each, where lines mean something
 
 
 class _LateKeyError(InvalidError):
     """A key that first appears after the columns were settled."""
+
+
+def as_numbers(text: bytes, limits: Limits) -> Floats | Records | None:
+    """Rows or records with commas between them, if they can go straight into an array."""
+    if b'"' in text:
+        return json_records.read(text, limits)
+    dense = json_dense.read_rows(text, 0, len(text), limits)
+    return dense and dense[0]
+
+
+def length(rows: Rows) -> int:
+    return len(rows.values if isinstance(rows, Records) else rows)
 
 
 def read(
@@ -34,7 +50,7 @@ def read(
     except _LateKeyError:  # unlike a stream, a body can be read again with all its keys known
         keys: dict[str, None] = {}
         for rows, _ in parts():
-            keys |= dict.fromkeys(chain.from_iterable(r for r in rows if type(r) is dict))
+            keys |= dict.fromkeys(chain.from_iterable(r for r in _samples(rows) if type(r) is dict))
             limits.check(1, len(keys))
     return join(batches(parts(), options, limits, list(keys)), limits)
 
@@ -50,18 +66,22 @@ def _tables(
     parts: Iterable[Part], gaps: set[str], limits: Limits, names: list[str] | None
 ) -> Iterator[Table]:
     first, offset, chosen = None, 0, names is not None
+    pause_at = time.monotonic() + TURN_SECONDS
     for rows, lines in parts:
-        sample = rows[:1].tolist() if isinstance(rows, np.ndarray) else rows
-        if offset:
+        sample = _samples(rows)
+        if time.monotonic() > pause_at:
             # numpy drops and retakes the GIL so often that a thread waiting for it could starve.
             time.sleep(1e-5)
+            pause_at = time.monotonic() + TURN_SECONDS
         first = sample[0] if first is None else first
         _check_alike(sample, lines, first, offset)
         if type(first) is dict and not chosen:
             names = _keys(sample, lines, names, offset)
         if type(first) is list and names is not None and len(names) != len(first):
             raise json_cells.wrong_names(names, len(first))
-        if isinstance(rows, np.ndarray):
+        if isinstance(rows, Records):
+            table = Table(_by_name(rows, names or [], limits), names)
+        elif isinstance(rows, np.ndarray):
             table = Table(rows, names)
         else:
             try:
@@ -74,8 +94,27 @@ def _tables(
         for labels in table.labels.values():
             if labels.fault:
                 _at_line(labels.fault, lines)
-        offset += len(rows)
+        offset += len(table.values)
         yield table
+
+
+def _samples(rows: Rows) -> list[Any]:
+    """The rows as Python objects or, where all are known to be alike, just the first."""
+    if isinstance(rows, Records):
+        return [dict.fromkeys(rows.keys)]
+    return rows[:1].tolist() if isinstance(rows, np.ndarray) else rows
+
+
+def _by_name(records: Records, names: list[str], limits: Limits) -> Floats:
+    if records.keys == names:
+        return records.values
+    limits.check(len(records.values), len(names))
+    if not names:
+        raise json_cells.no_cells()
+    at = {key: position for position, key in enumerate(records.keys)}
+    values = records.values.take([at.get(name, 0) for name in names], axis=1)
+    values[:, [name not in at for name in names]] = np.nan  # an absent key is a gap
+    return values
 
 
 def _check_alike(rows: list[Any], lines: list[int] | None, first: Any, offset: int) -> None:

@@ -22,7 +22,7 @@ def tabulate(rows: list[Any], names: list[str] | None, limits: Limits) -> Table:
     records = type(rows[0]) is dict
     width = len(names or ()) if records else len(rows[0])
     if not width:
-        raise InvalidError("empty_table", "The data has no cells. Send at least one row.")
+        raise no_cells()
     limits.check(len(rows), width)
     if records and names:
         rows = _record_cells(rows, names)
@@ -58,6 +58,10 @@ def _record_cells(records: list[dict[str, Any]], names: list[str]) -> list[Any]:
         except KeyError:
             pass
     return [list(map(record.get, names)) for record in records]  # an absent key is a gap
+
+
+def no_cells() -> InvalidError:
+    return InvalidError("empty_table", "The data has no cells. Send at least one row.")
 
 
 def wrong_names(names: list[str], width: int) -> InvalidError:

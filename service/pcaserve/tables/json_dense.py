@@ -24,8 +24,9 @@ else:
 # Slices stay in the cache, bound the parser's memory, and let other threads have the GIL.
 SLICE_BYTES = 1 << 18
 # simdjson can't put null in a buffer, so this stands in. It is counted, in case a caller sent it.
-GAP = -1.2345678912345679e-297
-_GAP_TEXT = f" {GAP!r} ".encode()
+GAP = b"7e77"
+_NULL = np.frombuffer(b"null", np.uint8)
+_SEPARATES = np.isin(np.arange(256), list(b"[], \t\r\n"))
 _BETWEEN_ROWS = re.compile(rb"[ \t\r\n]*,")
 _local = threading.local()
 
@@ -76,7 +77,7 @@ def read_flat(body: Body, start: int, end: int, limits: Limits) -> tuple[Floats,
     return np.hstack(parts) if parts[1:] else parts[0], complete
 
 
-def _parse(text: bytes) -> Floats | None:
+def _parse(text: bytes | memoryview) -> Floats | None:
     if not hasattr(_local, "parser"):
         _local.parser = Parser()
     # A parser keeps the memory of its largest document, so a very long row gets its own.
@@ -92,11 +93,13 @@ def _parse(text: bytes) -> Floats | None:
 
 
 def _parse_with_gaps(text: bytes) -> Floats | None:
-    patched = text.replace(b"null", _GAP_TEXT)
-    values = _parse(patched)
-    if values is None:
+    codes = np.frombuffer(text, np.uint8).copy()
+    places = np.flatnonzero(codes == _NULL[0])[:, None] + np.arange(-1, 5)
+    words = codes.take(places, mode="clip")
+    if (words[:, 1:5] != _NULL).any() or not _SEPARATES[words[:, ::5]].all():
         return None
-    gaps = values == GAP
-    if np.count_nonzero(gaps) * (len(_GAP_TEXT) - 4) != len(patched) - len(text):
+    codes[places[:, 1:5]] = list(GAP)
+    values = _parse(codes.data)
+    if values is None or np.count_nonzero(gaps := values == float(GAP)) != len(places):
         return None
     return np.where(gaps, np.nan, values)

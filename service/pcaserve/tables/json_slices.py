@@ -10,7 +10,7 @@ from typing import Any
 
 from pcaserve.errors import UnreadableError
 from pcaserve.tables import json_dense
-from pcaserve.tables.json_batches import Part
+from pcaserve.tables.json_batches import Part, Rows, as_numbers, length
 from pcaserve.tables.json_text import parse
 from pcaserve.tables.limits import Limits
 from pcaserve.tables.sources import Source
@@ -46,7 +46,7 @@ class Slices:
         count = 0
         while self._read_more():
             if (rows := self._cut()) is not None:
-                count += len(rows)
+                count += length(rows)
                 yield rows, None
         try:
             self.envelope = parse(self._head + self._rest)
@@ -67,7 +67,7 @@ class Slices:
         self._rest += more
         return bool(more)
 
-    def _cut(self) -> Any:
+    def _cut(self) -> Rows | None:
         end = len(self._rest)
         for _ in range(3):
             if (end := self._rest.rfind(self._closer, 0, end)) < 0:
@@ -75,12 +75,9 @@ class Slices:
             if not (comma := _COMMA.match(self._rest, end + 1)):
                 continue
             with suppress(UnreadableError):
-                dense = self._closer == b"]" and self._dense(end + 1)
-                rows = dense[0] if dense else parse(b"[" + self._rest[: end + 1] + b"]")
+                text = self._rest[: end + 1]
+                rows = as_numbers(text, self._limits)
+                rows = parse(b"[" + text + b"]") if rows is None else rows
                 self._rest = self._rest[comma.end() :]
                 return rows
         return None
-
-    def _dense(self, end: int) -> Any:
-        plain = self._rest.find(b'"', 0, end) < 0
-        return plain and json_dense.read_rows(self._rest, 0, end, self._limits)

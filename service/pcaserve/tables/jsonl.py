@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any, BinaryIO
 
 from pcaserve.errors import PcaserveError, UnreadableError
-from pcaserve.tables import json_batches, json_dense
+from pcaserve.tables import json_batches
 from pcaserve.tables.json_text import parse
 from pcaserve.tables.limits import Limits
 from pcaserve.tables.options import ReadOptions
@@ -28,12 +28,11 @@ def _parts(file: Source, options: ReadOptions, limits: Limits) -> Iterator[json_
         numbered = enumerate(block.split(b"\n"), first_line)
         if not (texts := {line: bare for line, text in numbered if (bare := text.strip())}):
             continue
-        dense = None
-        if all(text[0] == ord("[") and text[-1] == ord("]") for text in texts.values()):
-            joined = b",".join(texts.values())
-            dense = json_dense.read_rows(joined, 0, len(joined), limits)
-        if dense and len(dense[0]) == len(texts):
-            yield dense[0], list(texts)
+        rows = None
+        if {text[:1] + text[-1:] for text in texts.values()} <= {b"[]", b"{}"}:
+            rows = json_batches.as_numbers(b",".join(texts.values()), limits)
+        if rows is not None and json_batches.length(rows) == len(texts):
+            yield rows, list(texts)
         else:
             yield [_parse(text, line) for line, text in texts.items()], list(texts)
 

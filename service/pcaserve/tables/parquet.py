@@ -43,7 +43,7 @@ def _tables(file: Any, options: ReadOptions, limits: Limits, whole: bool) -> Ite
             buffer_size=0 if whole else _READ_BYTES,
             pre_buffer=False,
         )
-        batches = source.iter_batches(step, use_threads=False)
+        batches = source.iter_batches(step, use_threads=whole and metadata.num_rows > step)
         yield from in_step(reading.tables(batches, source.schema_arrow, options, limits, whole))
 
 

@@ -11,7 +11,7 @@ from pydantic import Field
 from pcaserve.engine.arrays import Flags, Floats, Positions
 from pcaserve.engine.impute import ImputeOptions, Method, impute
 from pcaserve.engine.sample import Sample
-from pcaserve.errors import InvalidError, PcaserveError
+from pcaserve.errors import InvalidError, PcaserveError, quoted
 from pcaserve.tables.columns import Column, ColumnOptions, Columns, carried, choose, locate
 from pcaserve.tables.table import Label, Table
 
@@ -84,11 +84,17 @@ class Selection:
             raise self.table.fault("missing_value", what, self._posted(cells.index(None)), column)
         return cells
 
-    def running_number(self) -> str | None:
-        """The first column's name, if its values only count the rows."""
-        first = self.values[:, 0]
-        suspect = self.columns.names and len(first) >= 10 and first[-1] - first[0] == len(first) - 1
-        return self.columns.labels[0] if suspect and (np.diff(first) == 1).all() else None
+    def notices(self) -> list[tuple[str, str]]:
+        """What whoever learns from these rows should be told: a code and a message for each."""
+        if not self.columns.names or len(first := self.values[:, 0]) < 10:
+            return []
+        if first[-1] - first[0] != len(first) - 1 or (np.diff(first) != 1).any():
+            return []
+        message = (
+            f"The column {quoted(self.columns.names[0])} counts up row by row, and was analysed."
+            " If it only numbers the rows, give it as label, or exclude it."
+        )
+        return [("running_number", message)]
 
     def set_aside(self) -> dict[int, str]:
         if len(self.columns.positions) == self.columns.width:
@@ -115,9 +121,12 @@ class Selection:
         """The index or else the first labels that tell all the rows apart, if only by position."""
         if self.table.index is not None:
             return self._remaining(self.table.index)
-        named = (at for at, why in self.set_aside().items() if why in ("text", "row_names", "id"))
-        distinct = (cells for cells in map(self.cells, named) if len(set(cells)) == len(cells))
-        return next(distinct, None if self.kept is None else self.kept.tolist())
+        for at, reason in self.set_aside().items():
+            if reason in ("text", "row_names", "id"):
+                cells = self.cells(at)
+                if len(set(cells)) == len(cells):
+                    return cells
+        return None if self.kept is None else self.kept.tolist()
 
     def report(self) -> dict[str, Any]:
         names, read = self.table.names, len(self.table.values)

@@ -11,6 +11,7 @@ from pcaserve.tables.limits import Limits
 from pcaserve.tables.options import ReadOptions
 from pcaserve.tables.sources import peek
 from pcaserve.tables.table import Table
+from pcaserve.tables.upload import GZIP
 
 HEAD_BYTES = 1 << 20  # enough to hold the first line of JSON Lines
 
@@ -20,7 +21,7 @@ def read_batches(
 ) -> Iterator[Table]:
     head, file = peek(file, HEAD_BYTES)
     try:
-        if head.startswith(b"\x1f\x8b"):
+        if head.startswith(GZIP):
             plain = cast(BinaryIO, gzip.GzipFile(fileobj=file))
             head, file = peek(plain, HEAD_BYTES, seek=False)
             media_type = "" if "gzip" in media_type else media_type

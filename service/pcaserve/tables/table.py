@@ -1,6 +1,7 @@
 """The one form that every format is read into, and the one that every format is written from."""
 
 import math
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
@@ -9,6 +10,8 @@ from pcaserve.engine.arrays import Floats, Positions
 from pcaserve.errors import InvalidError
 
 Label = str | int | float | bool | None
+
+REPEATED_NAMES = ("duplicate_names", "Repeated column names were numbered: a, a.1, a.2.")
 
 
 @dataclass(frozen=True)
@@ -28,7 +31,7 @@ class Labels:
 class Table:
     """A posted table, before any column is chosen.
 
-    `values` has every posted column, as float32 or float64 in C order. NaN is a missing cell, and
+    `values` has every posted column, as float32 or float64. NaN is a missing cell, and
     fills the columns that are in `labels`. Readers leave infinities for `selection` to refuse.
     """
 
@@ -52,6 +55,13 @@ class Table:
             for x in self.values[:, column].tolist()
         ]
 
+    def number_repeated_names(self) -> bool:
+        """Whether there were any."""
+        if self.names is None or len(set(self.names)) == len(self.names):
+            return False
+        self.names = distinct_names(self.names)
+        return True
+
     def fault(self, code: str, what: str, row: int | None, column: int) -> InvalidError:
         """An error whose detail starts with the place and goes on with `what`."""
         name = None if self.names is None else self.names[column]
@@ -74,6 +84,20 @@ def no_rows() -> InvalidError:
     return InvalidError(
         "empty_table", "The table has no rows of data. Send at least one row of numbers."
     )
+
+
+def distinct_names(names: Sequence[str]) -> list[str]:
+    """A repeated name gets .1, .2 and so on, as in R and pandas."""
+    taken, repeats, result = set(names), Counter[str](), []
+    for name in names:
+        unique = name
+        while repeats[name] and unique in taken:
+            unique = f"{name}.{repeats[name]}"
+            repeats[name] += unique in taken
+        repeats[name] += 1
+        taken.add(unique)
+        result.append(unique)
+    return result
 
 
 def cell_fault(

@@ -3,6 +3,7 @@
 import gzip
 import io
 import zlib
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from multipart import (  # type: ignore[import-untyped]
@@ -13,28 +14,29 @@ from multipart import (  # type: ignore[import-untyped]
 )
 
 from pcaserve.errors import InvalidError, UnreadableError, UnsupportedError, quoted
+from pcaserve.tables.formats import media_type_in
 from pcaserve.tables.limits import Limits
 from pcaserve.tables.sources import Body
 
 FORM = "multipart/form-data"
 MAX_PARTS = 1000
 MAX_FIELD_BYTES = 1 << 20
-_GZIP = b"\x1f\x8b"
+GZIP = b"\x1f\x8b"
 _STEP = 1 << 20
 _FILE_FIELDS = ("file", "data")
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Upload:
     """The table's own bytes. `media_type` is empty where they must speak for themselves."""
 
     body: Body
     media_type: str
-    fields: list[tuple[str, str]]
+    fields: Sequence[tuple[str, str]] = ()
 
 
-def is_wrapped(body: Body, content_type: str, content_encoding: str) -> bool:
-    return bool(content_encoding) or body[:2] == _GZIP or content_type[:19].lower() == FORM
+def is_wrapped(body: Body, media_type: str) -> bool:
+    return media_type == FORM or body[:2] == GZIP
 
 
 def unwrap(body: Body, content_type: str, content_encoding: str, limits: Limits) -> Upload:
@@ -47,12 +49,12 @@ def unwrap(body: Body, content_type: str, content_encoding: str, limits: Limits)
             "unknown_encoding",
             f"The content encoding {quoted(encoding)} isn't known. Send gzip, or none.",
         )
-    media_type = content_type.partition(";")[0].strip().lower()
+    media_type = media_type_in(content_type)
     fields: list[tuple[str, str]] = []
     if media_type == FORM:
         # Browsers take a file's type from its name, and call a CSV file an Excel workbook.
         (body, fields), media_type = _open_form(body, content_type), ""
-    if body[:2] == _GZIP:
+    if body[:2] == GZIP:
         body = _gunzip(body, limits)
         media_type = "" if "gzip" in media_type else media_type
     return Upload(body, media_type, fields)

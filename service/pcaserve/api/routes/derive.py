@@ -14,7 +14,7 @@ from pcaserve.api.options import BodyOptions, MatchOptions, from_json
 from pcaserve.api.replies import Reply
 from pcaserve.engine import monitor
 from pcaserve.errors import InvalidError
-from pcaserve.models import fitting
+from pcaserve.models import fitting, work
 from pcaserve.models.folding import fold_tables
 from pcaserve.tables.columns import Column
 from pcaserve.tables.selection import SampleOptions
@@ -63,7 +63,7 @@ def update_model(call: Call) -> Reply:
     else:
         call.spend(table.values.size * width)
         more = fold_tables([table], sampling, call.limits, model.columns)
-    call.spend(fitting.work(width, width, model.options))
+    call.spend(work.fit(width, width, model.options))
     return create_as_json(call, fitting.update(model, more.summary), options.ttl, more.report)
 
 

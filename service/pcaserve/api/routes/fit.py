@@ -9,15 +9,16 @@ from pcaserve.api import rows as posted
 from pcaserve.api import schemas, streams
 from pcaserve.api.answers import answer, no_matrix, reply_format
 from pcaserve.api.call import Call
-from pcaserve.api.creation import Lifetime, create, warn_about
+from pcaserve.api.creation import Lifetime, create
 from pcaserve.api.describe import describe
 from pcaserve.api.operation import Routes
 from pcaserve.api.options import TableOptions
 from pcaserve.api.replies import Reply, json_reply
 from pcaserve.engine import reading, steps
 from pcaserve.engine.impute import ImputeOptions
-from pcaserve.models import fitting
+from pcaserve.models import fitting, work
 from pcaserve.models.model import Model
+from pcaserve.models.notices import notices
 from pcaserve.models.options import ModelOptions
 from pcaserve.tables.selection import Selection
 
@@ -48,10 +49,10 @@ def fit_model(call: Call) -> Reply:
     rows = posted.sample(call, table, options, filling, needs_label=options.method == "lda")
     if "steps" in options.include:
         call.expect(rows.values.shape[1], rows.values.shape[1])
-    call.spend(fitting.work(len(rows.values), rows.values.shape[1], options))
+    call.spend(work.fit(len(rows.values), rows.values.shape[1], options))
 
     model = fitting.fit_rows(rows, options)
-    warn_about(call, model)
+    call.warn(notices(model))
     by_row = _row_fields(model, rows, options)
 
     def reply_with(fields: dict[str, Any]) -> Reply:
@@ -67,9 +68,9 @@ def _fit_stream(call: Call) -> Reply:
     if reply_format(call, options):
         raise no_matrix("scores")
     folded = streams.fold(call, options, options)
-    call.spend(fitting.work(folded.summary.width, folded.summary.width, options))
+    call.spend(work.fit(folded.summary.width, folded.summary.width, options))
     model = fitting.fit(folded.summary, folded.columns, options)
-    warn_about(call, model)
+    call.warn(notices(model))
     more = {"warnings": call.warnings, "input": folded.report}
     return _finish(call, model, options, lambda fields: json_reply(fields | more))
 

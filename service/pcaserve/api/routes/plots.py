@@ -12,6 +12,7 @@ from pcaserve.api.options import MatchOptions
 from pcaserve.api.replies import Reply
 from pcaserve.engine.options import Options
 from pcaserve.errors import NotFoundError, quoted
+from pcaserve.models import work
 from pcaserve.models.model import Model
 from pcaserve.plots.subject import Subject
 from pcaserve.tables.columns import Column, locate
@@ -25,8 +26,6 @@ POLICY = (
     "default-src 'none'; img-src data:; style-src 'unsafe-inline'; base-uri 'none';"
     " form-action 'none'"
 )
-# Drawing takes as long as this many multiply-adds, whatever is drawn.
-DRAWING_WORK = 1e9
 
 
 class AxisOptions(Options):
@@ -90,14 +89,14 @@ def guarded(content: bytes, media_type: str, policy: str = POLICY) -> Reply:
 def _plot(call: Call, subject: Subject) -> Reply:
     if (format := call.path["format"]) not in IMAGES:
         raise NotFoundError("no_such_plot", f"Plots come as svg or png, not {quoted(format)}.")
-    call.spend(DRAWING_WORK)
+    call.spend(work.DRAWING)
     from pcaserve.plots import kinds
 
     return guarded(kinds.named(call.path["kind"]).render(subject, format), IMAGES[format])
 
 
 def _report(call: Call, subject: Subject) -> Reply:
-    call.spend(DRAWING_WORK)
+    call.spend(work.DRAWING)
     from pcaserve.plots import findings, report
 
     width = subject.model.fitted.n_features

@@ -18,7 +18,7 @@ from pcaserve.engine import pca, scaling, steps
 from pcaserve.engine.impute import ImputeOptions
 from pcaserve.engine.scaling import Ddof, Scaling, ScalingOptions
 from pcaserve.errors import InvalidError
-from pcaserve.models import fitting
+from pcaserve.models import work
 from pcaserve.tables.columns import ColumnOptions, choose
 from pcaserve.tables.selection import GapOptions, SampleOptions, select
 
@@ -136,7 +136,7 @@ def eigen(call: Call) -> Reply:
     table, options = call.read(EigenOptions)
     rows = call.selection = select(table, choose(table, options, {}), options.na_values)
     rows.refuse_gaps("A matrix needs all its cells.")
-    call.spend(fitting.EIGEN_WORK * rows.values.size * len(rows.values))
+    call.spend(work.eigen(min(rows.values.shape)))
     values, vectors = steps.eigen(rows.sample, options.n_components)
     fields = {"eigenvalues": values, "eigenvectors": vectors, "features": rows.columns.names}
     return answer(call, options, fields, "eigenvectors", lambda: rows.columns.labels, {})
@@ -153,7 +153,7 @@ def svd(call: Call) -> Reply:
         scaling=options.scaling,
         ddof=int(len(rows.values) > 1),
     )
-    call.spend(fitting.decomposition_work(len(rows.values), rows.values.shape[1], how))
+    call.spend(work.decomposition(len(rows.values), rows.values.shape[1], how))
     fitted = pca.fit(rows.sample, how)
     fields = {
         "u": steps.left_vectors(rows.values, fitted),

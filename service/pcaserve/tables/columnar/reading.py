@@ -59,6 +59,11 @@ def tables(
             yield table
 
 
+def floats_in(batch: Any) -> Floats:
+    """A batch of floats as a matrix, still column by column, with NaN for null."""
+    return np.asarray(batch.to_tensor(null_to_nan=True, row_major=False).to_numpy())
+
+
 def is_number(kind: Any) -> bool:
     tests = (types.is_floating, types.is_integer, types.is_decimal, types.is_null)
     return any(test(kind) for test in tests)
@@ -117,11 +122,8 @@ class _Plan:
         self.epsilon = np.maximum(epsilon, own) if max(epsilon) > own else None
 
     def convert(self, batch: Any) -> Table:
-        table = Table(np.empty((batch.num_rows, self.width), self.dtype), self.names)
-        table.epsilon, labels = self.epsilon, {}
-        if self.direct[0]:
-            cells = batch.select(self.direct[0]).to_tensor(null_to_nan=True, row_major=False)
-            table.values[:, self.direct[1] if self.others else slice(None)] = cells.to_numpy()
+        table = Table(self._direct_cells(batch), self.names, epsilon=self.epsilon)
+        labels = {}
         for at, start, width in self.others:
             column = _storage(batch.column(at))
             if not width:
@@ -134,6 +136,15 @@ class _Plan:
                 table.values[:, start] = _floats(values)[positions]
         table.labels = labels
         return table
+
+    def _direct_cells(self, batch: Any) -> Floats:
+        """The table's values, with the plain columns of floats filled in."""
+        if not self.others:
+            return floats_in(batch)
+        values = np.empty((batch.num_rows, self.width), self.dtype, "F" if self.direct[0] else "C")
+        if self.direct[0]:
+            values[:, self.direct[1]] = floats_in(batch.select(self.direct[0]))
+        return values
 
     def _is_label(self, name: str, column: Any) -> bool:
         if name in ("id", "ID", "Id") and types.is_integer(column.type):
@@ -207,8 +218,7 @@ def _floats(column: Any) -> Floats:
         if types.is_decimal(column.type):  # the direct cast is off in the last place
             column = column.cast(pa.string())
         column = column.cast(pa.float64(), safe=False)
-    batch = pa.RecordBatch.from_arrays([column], [""])
-    return np.asarray(batch.to_tensor(null_to_nan=True, row_major=False).to_numpy())[:, 0]
+    return floats_in(pa.RecordBatch.from_arrays([column], [""]))[:, 0]
 
 
 def _lengths(text: Any) -> Floats:

@@ -9,9 +9,8 @@ import numpy as np
 import pyarrow as pa
 
 from pcaserve.tables.columnar.reading import LABELS_KEY
-from pcaserve.tables.columns import distinct_names
 from pcaserve.tables.formats import Chunks
-from pcaserve.tables.table import Frame, Label
+from pcaserve.tables.table import Frame, Label, distinct_names
 
 CHUNK_CELLS = 1 << 17
 WIDE = 256

@@ -1,4 +1,4 @@
-"""A large block of regular lines, through pyarrow, which is fast and lets go of the GIL.
+"""A large block of regular lines, without its cells becoming Python strings.
 
 It accepts or declines, and explains nothing: whatever it declines is read cell by cell.
 """
@@ -10,12 +10,15 @@ import pyarrow as pa
 from pyarrow import csv
 
 from pcaserve.engine.arrays import Floats
+from pcaserve.engine.blocks import usable_cpus
+from pcaserve.tables import json_dense
 from pcaserve.tables.sources import count_byte
 from pcaserve.tables.table import Table
 from pcaserve.tables.text.cells import Grid
 
 WIDE = 500  # beyond this, pyarrow spends more on each column than on its cells
 _THREAD_BYTES = 1 << 19
+_MANY_CPUS = usable_cpus() > 4  # pyarrow can use them all
 Parsed = tuple[Floats, dict[int, list[str]]]
 
 
@@ -30,7 +33,8 @@ def convert(block: bytes, first_line: int, delimiter: str, grid: Grid) -> Table 
         return None
     grid.limits.check(count, len(grid.kept))
     try:
-        parsed = (_wide if grid.width > WIDE else _tall)(block, count, delimiter, grid)
+        parse = _wide if grid.width > WIDE else _tall
+        parsed = _plain(block, count, delimiter, grid) or parse(block, count, delimiter, grid)
     except pa.ArrowException:
         return None
     if parsed is None:
@@ -47,6 +51,20 @@ def convert(block: bytes, first_line: int, delimiter: str, grid: Grid) -> Table 
     return table
 
 
+def _plain(block: bytes, count: int, delimiter: str, grid: Grid) -> Parsed | None:
+    """Nothing but numbers as JSON spells them. simdjson reads those at a third of the cost."""
+    if grid.text or len(grid.kept) < grid.width or (_MANY_CPUS and grid.width <= WIDE):
+        return None
+    marks = (delimiter + grid.notation.decimal).encode()
+    if marks != b",.":
+        if marks[0] == marks[1] or any(other in block and other not in marks for other in b",."):
+            return None
+        block = block.translate(bytes.maketrans(marks, b",."))
+    text = b"".join((b"[", block.removesuffix(b"\n").replace(b"\n", b"],["), b"]"))
+    dense = json_dense.read_rows(text, 0, len(text), grid.limits)
+    return (dense[0], {}) if dense and dense[0].shape == (count, grid.width) else None
+
+
 def _tall(block: bytes, count: int, delimiter: str, grid: Grid) -> Parsed | None:
     types = [pa.null()] * grid.width
     for at, place in enumerate(grid.kept):
@@ -56,7 +74,7 @@ def _tall(block: bytes, count: int, delimiter: str, grid: Grid) -> Parsed | None
         return None
     columns = columns.select(grid.kept)
     numeric = [at for at in range(len(grid.kept)) if at not in grid.text]
-    values, row = np.empty((count, len(grid.kept))), 0
+    values, row = np.empty((count, len(grid.kept)), order="F"), 0
     for batch in columns.select(numeric).to_batches():
         cells = batch.to_tensor(null_to_nan=True, row_major=False).to_numpy()
         values[row : row + len(cells), numeric if grid.text else slice(None)] = cells

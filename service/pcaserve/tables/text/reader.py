@@ -8,7 +8,7 @@ from pcaserve.errors import InvalidError
 from pcaserve.tables.batches import mark_last
 from pcaserve.tables.limits import Limits
 from pcaserve.tables.options import ReadOptions
-from pcaserve.tables.sources import BodyFile, Source
+from pcaserve.tables.sources import BodyFile, Source, count_byte
 from pcaserve.tables.table import Table, no_rows
 from pcaserve.tables.text import dialect, layout, notation
 from pcaserve.tables.text.blocks import QuotedBlocks
@@ -46,7 +46,7 @@ def tables(file: Source, options: ReadOptions, limits: Limits) -> Iterator[Table
             end = source.cut(block[:-1024])
         yield from _convert(block[:end], line, delimiter, grid, limits)
         if is_last:
-            line += block.count(b"\n", 0, end)
+            line += count_byte(memoryview(block)[:end], b"\n")
             tail = dialect.split(_lines(block[end:]), line, delimiter)
             if table := grid.convert(tail, True):
                 yield table
