@@ -31,7 +31,9 @@ class Settings(BaseSettings):
         description="a directory, by default in the user's data folder, or a redis:// URL",
         repr=False,
     )
-    quota_mb: float | None = Field(None, gt=0, description="each tenant's stored models, in MiB")
+    quota_mb: float | None = Field(
+        None, gt=0, le=1e12, description="each tenant's stored models, in MiB"
+    )
     cache_mb: float = Field(256, ge=0, description="each worker's cache of models, in MiB")
 
     api_keys: SecretStr | None = Field(None, description="tenant:key,tenant:key,…")

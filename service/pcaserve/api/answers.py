@@ -46,7 +46,7 @@ def answer(
                 "conflicting_options",
                 "npy can't say which rows remain after missing=drop. Ask for another format.",
             )
-        if not format.quick:
+        if not format.is_quick():
             call.leave_loop()
         frame = Frame(fields[main], names(), rows.labels() if labels is None else labels)
         return Reply(format.codec.write(frame), 200, format.media_types[0])
@@ -55,7 +55,7 @@ def answer(
         fields["warnings"], fields["input"] = call.warnings, rows.report()
     if labels is None and main in fields and (index := rows.index()) is not None:
         fields["index"] = index
-    return json_reply(fields)
+    return json_reply(fields, small=call.on_loop)
 
 
 def no_matrix(name: str) -> InvalidError:

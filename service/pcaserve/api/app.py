@@ -59,4 +59,5 @@ async def _running(services: Services, _: FastAPI) -> AsyncIterator[None]:
     for chore in chores:
         chore.cancel()
     await asyncio.to_thread(services.jobs.close)
+    await services.saver.close()
     services.telemetry.flush()

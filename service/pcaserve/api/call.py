@@ -15,6 +15,8 @@ from pcaserve.errors import TooLargeError
 from pcaserve.models.model import Model
 from pcaserve.store.models import Models
 from pcaserve.tables import formats, upload
+from pcaserve.tables.formats import Format
+from pcaserve.tables.limits import Limits
 from pcaserve.tables.selection import Selection
 from pcaserve.tables.sources import Body
 from pcaserve.tables.table import REPEATED_NAMES, Table
@@ -27,6 +29,7 @@ TableOptions = TypeVar("TableOptions", bound=BodyOptions)
 LOOP_WORK = 4e6
 LIGHT_WORK = 2e8
 WORK_PER_REPLY_CELL = 200
+_LOOP_LIMITS = Limits(max_bytes=1 << 18)
 
 
 class NeedsThread(BaseException):
@@ -36,6 +39,16 @@ class NeedsThread(BaseException):
 @lru_cache(maxsize=64)
 def _media_type(content_type: bytes) -> str:
     return formats.media_type_in(content_type.decode("latin-1"))
+
+
+def _read_quickly(format: Format, body: Body, options: BodyOptions, limits: Limits) -> Table:
+    if not format.is_quick(body):
+        raise NeedsThread
+    try:  # a small body may be compressed
+        small = limits.max_bytes < _LOOP_LIMITS.max_bytes
+        return format.codec.read(body, options, limits if small else _LOOP_LIMITS)
+    except TooLargeError:
+        raise NeedsThread from None
 
 
 class Call:
@@ -74,10 +87,11 @@ class Call:
 
     def model(self) -> Model:
         """The one that the path names."""
-        model = self.models.cached(self.path["id"])
-        if model is None:
-            self.leave_loop()
-            model = self.models.load(self.path["id"])
+        models, name = self.models, self.path["id"]
+        if (model := models.cached(name)) is None:
+            if self.on_loop and not models.loads_quickly(name):
+                raise NeedsThread
+            model = models.load(name)
         self.model_id = model.id
         return model
 
@@ -102,10 +116,11 @@ class Call:
         if posted.fields:
             options = option_parser.merged(options, option_parser.from_text(kind, posted.fields))
         format = formats.identify(posted.body, posted.media_type)
-        if not format.quick:
-            self.leave_loop()
-        table = format.codec.read(posted.body, options.also_missing(na_values), self.limits)
-        if not self.on_loop:
+        reading = options.also_missing(na_values)
+        if self.on_loop:
+            table = _read_quickly(format, posted.body, reading, self.limits)
+        else:
+            table = format.codec.read(posted.body, reading, self.limits)
             self.body = b""  # its memory is better spent on the work
         if table.options:
             options = option_parser.with_body(options, table.options)

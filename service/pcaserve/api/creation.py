@@ -13,7 +13,7 @@ from pcaserve.api.replies import Reply, json_reply
 from pcaserve.engine.options import Options
 from pcaserve.models.model import Model, new_id
 from pcaserve.models.notices import notices
-from pcaserve.store import claims
+from pcaserve.store import claims, model_file
 
 
 class Lifetime(Options):
@@ -37,7 +37,8 @@ def create(
         call.leave_loop()
     model = model.named(*identity(call, new_id()), ttl)
     reply = reply_with(describe(model))
-    reply.status, reply.commit = 201, partial(call.models.add, model)
+    reply.status = 201
+    reply.commit = partial(call.services.saver.save, call.models, model, model_file.encode(model))
     reply.headers |= {"location": f"/v1/models/{model.id}", "model-id": model.id}
     return reply
 

@@ -7,7 +7,6 @@ request. What matches no operation, such as the docs, goes on to FastAPI.
 import asyncio
 import logging
 from collections.abc import Iterable
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import lru_cache
 from time import perf_counter
@@ -17,7 +16,7 @@ from starlette.routing import compile_path
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from pcaserve.api import problems
-from pcaserve.api.admission import BYTES_PER_BODY_BYTE, MAX_REQUESTS
+from pcaserve.api.admission import BYTES_PER_BODY_BYTE
 from pcaserve.api.call import Call, NeedsThread
 from pcaserve.api.operation import Operation
 from pcaserve.api.replies import Reply
@@ -49,8 +48,6 @@ class Gateway:
             by_route.setdefault(operation.path, {})[operation.method] = operation
         self._routes = [(compile_path(route)[0], route, each) for route, each in by_route.items()]
         self._match = lru_cache(maxsize=1024)(self._search)
-        # More than admission lets in, so that light work always finds a thread.
-        self._threads = ThreadPoolExecutor(MAX_REQUESTS + 16, thread_name_prefix="request")
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
@@ -112,9 +109,11 @@ class Gateway:
         except NeedsThread:
             call.move_to_thread()
             loop = asyncio.get_running_loop()
-            reply = await loop.run_in_executor(self._threads, _run_on_thread, operation, call)
+            reply = await loop.run_in_executor(
+                self.services.threads, _run_on_thread, operation, call
+            )
         if reply.commit:
-            await asyncio.get_running_loop().run_in_executor(self._threads, reply.commit)
+            await reply.commit()
         return reply
 
     async def _upload(self, call: Call, scope: Scope, receive: Receive) -> None:

@@ -1,6 +1,6 @@
 """A route's answer, and its encoding as JSON."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Awaitable, Callable, Iterator
 from dataclasses import dataclass, field
 from itertools import chain
 from typing import Any
@@ -12,28 +12,27 @@ from pcaserve.tables.formats import Chunks
 
 # orjson holds the GIL, and a whole reply can be many times the size of its arrays.
 CHUNK_CELLS = 1 << 16
-_CONTAINERS = {list, dict}
 
 
 @dataclass(slots=True)
 class Reply:
     """`chunks` in a list or tuple go out with a length; any others are streamed.
 
-    `commit` is the request's lasting effect. It runs off the event loop, once nothing else can
-    fail and before anything is sent.
+    `commit` stores a new model. It is awaited once nothing else can fail, and before anything is
+    sent.
     """
 
     chunks: Chunks = ()
     status: int = 200
     media_type: str | None = None
     headers: dict[str, str] = field(default_factory=dict)
-    commit: Callable[[], object] | None = None
+    commit: Callable[[], Awaitable[None]] | None = None
 
 
-def json_reply(fields: dict[str, Any]) -> Reply:
-    return Reply(
-        _stream(fields) if _is_large(fields) else (dumps(fields),), 200, "application/json"
-    )
+def json_reply(fields: dict[str, Any], *, small: bool = False) -> Reply:
+    """`small` saves a look at every field, where the caller knows."""
+    whole = small or not _is_large(fields)
+    return Reply((dumps(fields),) if whole else _stream(fields), 200, "application/json")
 
 
 def dumps(value: Any) -> bytes:
@@ -47,17 +46,11 @@ def _contiguous(value: Any) -> Any:
 
 
 def _is_large(value: Any) -> bool:
-    kind = type(value)
-    if kind is dict:
-        for item in value.values():
-            if type(item) is np.ndarray:
-                if item.size > CHUNK_CELLS:
-                    return True
-            elif item and type(item) in _CONTAINERS and _is_large(item):
-                return True
-    elif kind is list:  # of labels, or of the inference protocol's one tensor
+    if isinstance(value, dict):
+        return any(map(_is_large, value.values()))
+    if isinstance(value, list):  # of labels, or of the inference protocol's one tensor
         return len(value) > CHUNK_CELLS or (len(value) == 1 and _is_large(value[0]))
-    return kind is np.ndarray and value.size > CHUNK_CELLS
+    return isinstance(value, np.ndarray) and value.size > CHUNK_CELLS
 
 
 def _stream(value: Any) -> Iterator[bytes]:

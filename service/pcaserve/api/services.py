@@ -1,7 +1,10 @@
 """What a worker's requests share."""
 
-from pcaserve.api.admission import Admission
+from concurrent.futures import ThreadPoolExecutor
+
+from pcaserve.api.admission import MAX_REQUESTS, Admission
 from pcaserve.api.guard import Guard
+from pcaserve.api.saving import Saver
 from pcaserve.api.telemetry import Telemetry
 from pcaserve.api.transfer import Uploads
 from pcaserve.jobs.runner import Jobs
@@ -21,6 +24,9 @@ class Services:
         self.uploads = Uploads(settings.stall_seconds)
         self.telemetry = Telemetry(settings.access_log)
         self.store = open_store(settings.store)
+        # More than admission lets in, so that light work always finds a thread.
+        self.threads = ThreadPoolExecutor(MAX_REQUESTS + 16, thread_name_prefix="request")
+        self.saver = Saver(self.store, self.threads)
         cache = Cache(int(settings.cache_mb * MB))
         quota = None if settings.quota_mb is None else int(settings.quota_mb * MB)
         self.models = {name: Models(self.store, name, cache, quota) for name in self.guard.tenants}

@@ -26,7 +26,7 @@ def leading_eigenpairs(
     """
     random = np.random.default_rng(SEED)
     step = min(size, block_size(wanted))
-    capacity = min(size, BLOCKS * step)
+    capacity = BLOCKS * step if size >= (BLOCKS + 1) * step else size
     basis, images = np.empty((2, capacity, size))  # a vector to a row
     projected, used = np.zeros((capacity, capacity)), 0
     block = _orthonormal_to(basis[:0], random.standard_normal((step, size)), random)

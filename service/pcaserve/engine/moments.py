@@ -13,6 +13,7 @@ from pcaserve.errors import InvalidError
 # Deviations between 2⁻³⁰⁰ and 2³⁰⁰ can be squared and summed as they are.
 SAFE_EXPONENT = 300
 ORIGIN_ROWS = 64
+NARROW = 12
 _ONES = np.ones(BLOCK_CELLS)  # a product with these sums columns faster than `sum` does
 
 
@@ -112,6 +113,8 @@ def _sum_around(
 ) -> Moments:
     def sum_block(block: slice) -> tuple[float, Floats, Floats, Floats, Floats]:
         rows = sample.values[block]
+        if len(origin) < NARROW:  # numpy pays for each row, unless the columns are contiguous
+            rows = np.asfortranarray(rows)
         low, high = by_column(np.minimum, rows), by_column(np.maximum, rows)
         deviations = rows - origin if unit is None else rows / unit - origin / unit
         if sample.weights is None:

@@ -61,11 +61,8 @@ class Summary:
 def triangular_factor(sample: Sample, moments: Moments) -> Floats:
     """R for the sample, by the quickest route that loses nothing."""
     rows, width = sample.values.shape
-    unit, origin, offset = (
-        moments.unit,
-        moments.origin / moments.unit,
-        moments.offset / moments.unit,
-    )
+    unit = moments.unit
+    origin, offset = moments.origin / unit, moments.offset / unit
     plain = (unit == 1).all()
 
     def centred(block: slice) -> Floats:

@@ -22,7 +22,7 @@ from pcaserve.jobs import clusters, files
 from pcaserve.jobs.plan import FileFitOptions, Fitted, StoppedError, fit_files
 from pcaserve.models.model import new_id
 from pcaserve.settings import Settings
-from pcaserve.store import expiry
+from pcaserve.store import expiry, model_file
 from pcaserve.store.base import Store
 from pcaserve.store.models import Models
 from pcaserve.tables.limits import Limits
@@ -157,7 +157,7 @@ class Jobs:
 
     def _succeed(self, tenant: str, job_id: str, fitted: Fitted, ttl: float | None) -> None:
         model = fitted.model.named(new_id(), time.time(), ttl)
-        self._models[tenant].add(model)
+        self._models[tenant].add(model, model_file.encode(model))
         done = {
             "status": "succeeded",
             "progress": 1.0,

@@ -22,8 +22,8 @@ class DirectoryStore:
     lease_seconds = 0.0
 
     def __init__(self, root: Path) -> None:
-        self._root, self._drafts = root.absolute(), root.absolute() / ".drafts"
-        self._prefix = f"{self._root}{os.sep}"
+        self.root, self._drafts = root.absolute(), root.absolute() / ".drafts"
+        self._prefix = f"{self.root}{os.sep}"
         self._syncs = defaultdict[str, _SharedSync](_SharedSync)
         _make(self._drafts)
         for draft in self._drafts.iterdir():  # left by a crash; a young one may be in use
@@ -58,7 +58,7 @@ class DirectoryStore:
         return os.access(self._prefix + key, os.F_OK)
 
     def delete(self, key: str) -> bool:
-        path = self._root / key
+        path = self.root / key
         with _as_store_errors(), suppress(FileNotFoundError):
             with _Tally(path.parent) as tally:
                 size = path.stat().st_size
@@ -70,15 +70,15 @@ class DirectoryStore:
 
     def names(self, folder: str, before: str | None, count: int) -> list[str]:
         with _as_store_errors(), suppress(FileNotFoundError):
-            names = os.listdir(self._root / folder)
+            names = os.listdir(self.root / folder)
             return heapq.nlargest(count, (n for n in names if before is None or n < before))
         return []
 
     @contextmanager
     def lock(self, folder: str) -> Iterator[None]:
         with _as_store_errors():
-            _make(self._root / folder)
-            descriptor = _locked(self._root / folder)
+            _make(self.root / folder)
+            descriptor = _locked(self.root / folder)
         try:
             yield
         finally:

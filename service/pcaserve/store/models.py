@@ -22,24 +22,25 @@ MODEL_ID = re.compile(MODEL_PREFIX + "[0-9a-f]{46}")
 # Lower case only, since some file systems would take `Prod` for `prod`.
 ALIAS = re.compile(rf"(?!{MODEL_PREFIX}|merge$|import$)[a-z0-9][a-z0-9._-]{{0,99}}")
 MAX_ALIASES = 10_000
+QUICK_BYTES = 1 << 16
 
 
 class Models:
     """Wherever a `name` is taken, it is an id or an alias."""
 
     def __init__(self, store: Store, tenant: str, cache: Cache, quota: int | None) -> None:
-        self._store, self._cache, self._quota = store, cache, quota
+        self._store, self._cache, self.quota = store, cache, quota
         self._tenant, self._models, self._aliases = tenant, f"{tenant}/models", f"{tenant}/aliases"
 
-    def add(self, model: Model) -> None:
-        key, data = self._key(model.id), model_file.encode(model)
+    def add(self, model: Model, file: bytes) -> None:
+        key = self.key(model.id)
         if model.expires_at:
             expiry.schedule(self._store, key, datetime.fromisoformat(model.expires_at).timestamp())
         try:
-            self._store.add(key, data, self._quota)
+            self._store.add(key, file, self.quota)
         except StoreFullError:
             expiry.sweep(self._store)
-            self._store.add(key, data, self._quota)
+            self._store.add(key, file, self.quota)
 
     def cached(self, name: str) -> Model | None:
         """The model, if that can be told without waiting. Models never change, but they can go."""
@@ -53,14 +54,22 @@ class Models:
             return None
         return model if self._store.has(f"{self._models}/{model.id}.npy") else None
 
+    def loads_quickly(self, name: str) -> bool:
+        """Whether that is a short read from this machine's disk."""
+        if self._store.lease_seconds:
+            return False
+        model_id = self._id_of(name)
+        head = model_id and self._store.get(self.key(model_id), QUICK_BYTES)
+        return len(head or b"") < QUICK_BYTES
+
     def load(self, name: str) -> Model:
         asked_at, cache_key = time.monotonic(), f"{self._tenant}/{name}"
-        model_id = self._target(name) if ALIAS.fullmatch(name) else name
+        model_id = self._id_of(name)
         known = self._cache.get(cache_key)
         try:
-            if known and known.model.id == model_id and self._store.has(self._key(model_id)):
+            if known and known.model.id == model_id and self._store.has(self.key(model_id)):
                 entry = Entry(known.model, known.file_bytes, asked_at)
-            elif model_id and (data := self._store.get(self._key(model_id))) is not None:
+            elif model_id and (data := self._store.get(self.key(model_id))) is not None:
                 entry = Entry(model_file.decode(data), len(data), asked_at)
             else:
                 entry = None
@@ -74,7 +83,7 @@ class Models:
         return entry.model
 
     def delete(self, model_id: str) -> None:
-        key = self._key(model_id)
+        key = self.key(model_id)
         with self._store.lock(self._tenant):
             if self._heading(model_id) is None:
                 raise _not_found(model_id)
@@ -130,19 +139,22 @@ class Models:
         self._cache.forget(f"{self._tenant}/{name}")
         time.sleep(self._store.lease_seconds * 1.1)
 
+    def _id_of(self, name: str) -> str | None:
+        return self._target(name) if ALIAS.fullmatch(name) else name
+
     def _target(self, alias: str) -> str | None:
         target = self._store.get(f"{self._aliases}/{alias}")
         return None if target is None else target.decode(errors="replace")
 
     def _heading(self, model_id: str) -> dict[str, Any] | None:
-        head = self._store.get(self._key(model_id), model_file.HEAD_BYTES)
+        head = self._store.get(self.key(model_id), model_file.HEAD_BYTES)
         try:
             heading = None if head is None else model_file.read_heading(head)
         except DamagedError as error:
             return {"id": model_id, "error": error.detail}
         return None if heading is None or _expired(heading.get("expires_at")) else heading
 
-    def _key(self, model_id: str) -> str:
+    def key(self, model_id: str) -> str:
         if not MODEL_ID.fullmatch(model_id):
             raise _not_found(model_id)
         return f"{self._models}/{model_id}.npy"

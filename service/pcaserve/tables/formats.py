@@ -1,8 +1,9 @@
 """The formats, and which of them a body is in. A format's module is imported on first use."""
 
+import math
 import re
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass
 from functools import cached_property
 from importlib import import_module
 from typing import BinaryIO, Protocol, cast
@@ -36,8 +37,12 @@ class Format:
     module: str
     media_types: tuple[str, ...]
     matches: Callable[[Body], object]  # whether the first bytes show this format
-    # A small body is little work: it can't expand, and imports nothing big.
-    quick: bool = field(default=False, compare=False)
+    quick_bytes: float = 0  # the longest body that takes about a millisecond or less
+    slow_to_import: bool = False
+
+    def is_quick(self, body: Body = b"") -> bool:
+        imported = "codec" in self.__dict__
+        return len(body) < self.quick_bytes and (imported or not self.slow_to_import)
 
     @cached_property
     def codec(self) -> Codec:
@@ -68,8 +73,10 @@ def _is_text(body: Body) -> bool:
     )
 
 
-JSON = Format("json", "json", ("application/json", "text/json"), _JSON.match, quick=True)
-NPY = Format("npy", "npy", ("application/x-npy",), re.compile(rb"\x93NUMPY").match, quick=True)
+QUICK_COLUMNS_BYTES = 12 << 10  # a few bytes can be a column, and each is judged in Python
+
+JSON = Format("json", "json", ("application/json", "text/json"), _JSON.match, math.inf)
+NPY = Format("npy", "npy", ("application/x-npy",), re.compile(rb"\x93NUMPY").match, math.inf)
 JSON_LINES = Format(
     "jsonl",
     "jsonl",
@@ -93,6 +100,8 @@ ARROW = Format(
         "application/x-feather",
     ),
     re.compile(rb"\xff\xff\xff\xff|ARROW1\x00").match,
+    QUICK_COLUMNS_BYTES,
+    slow_to_import=True,
 )
 PARQUET = Format(
     "parquet",
@@ -122,15 +131,12 @@ CSV = Format(
         "application/x-csv",
     ),
     _is_text,
-    quick=True,
+    QUICK_COLUMNS_BYTES,
 )
 
 FORMATS = (JSON, CSV, JSON_LINES, NPY, ARROW, PARQUET, XLSX)
 WRITABLE = {format.name: format for format in (CSV, NPY, ARROW, PARQUET)}
 
-# Text can hold a column in every two bytes, and each is judged in Python.
-QUICK_TEXT_BYTES = 12 << 10
-_LONG_CSV = replace(CSV, quick=False)
 
 _SNIFFED = (JSON_LINES, JSON, NPY, ARROW, PARQUET, XLSX, CSV)  # the loosest signature comes last
 _BY_MEDIA_TYPE = {media_type: format for format in FORMATS for media_type in format.media_types}
@@ -153,8 +159,7 @@ def identify(body: Body, media_type: str) -> Format:
     """The format that `media_type` names or, where it says nothing, that the first bytes show."""
     if not body:
         raise UnreadableError("empty_body", "The body is empty. Post a table, such as [[1, 2]].")
-    format = _BY_MEDIA_TYPE.get(media_type) or _sniffed(body, media_type)
-    return _LONG_CSV if format is CSV and len(body) > QUICK_TEXT_BYTES else format
+    return _BY_MEDIA_TYPE.get(media_type) or _sniffed(body, media_type)
 
 
 def _sniffed(body: Body, media_type: str) -> Format:

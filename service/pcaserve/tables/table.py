@@ -6,6 +6,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+import numpy as np
+
 from pcaserve.engine.arrays import Floats, Positions
 from pcaserve.errors import InvalidError
 
@@ -50,9 +52,12 @@ class Table:
         """A column as labels: whole numbers without a decimal point, and None for a gap."""
         if column in self.labels:
             return self.labels[column].cells
+        values = self.values[:, column]
+        if np.abs(values).max() <= 2**53 and ((whole := values.astype(np.int64)) == values).all():
+            return list(whole.tolist())
         return [
             None if not math.isfinite(x) else int(x) if x.is_integer() and abs(x) <= 2**53 else x
-            for x in self.values[:, column].tolist()
+            for x in values.tolist()
         ]
 
     def number_repeated_names(self) -> bool:

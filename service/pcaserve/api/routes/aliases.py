@@ -1,7 +1,5 @@
 """Stable names for models."""
 
-from functools import partial
-
 from pydantic import Field
 
 from pcaserve.api import schemas
@@ -50,4 +48,6 @@ def get_alias(call: Call) -> Reply:
 @routes.add("DELETE", "/v1/aliases/{name}", replies={204: None})
 def delete_alias(call: Call) -> Reply:
     """Delete an alias. Its model stays."""
-    return Reply(status=204, commit=partial(call.models.delete_alias, call.path["name"]))
+    call.leave_loop()
+    call.models.delete_alias(call.path["name"])
+    return Reply(status=204)

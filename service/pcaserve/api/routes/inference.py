@@ -88,7 +88,7 @@ def infer(call: Call) -> Reply:
         (fields["id"],) = json_cells.checked_text([request.id])
     if not binary:
         output["data"] = scores.ravel()
-        return json_reply(fields)
+        return json_reply(fields, small=call.on_loop)
     output["parameters"] = {"binary_data_size": scores.nbytes}
     head, data = dumps(fields), scores.astype("<f8", copy=False).ravel().view("u1").data
     return Reply([head, data], 200, "application/octet-stream", {HEADER_LENGTH: str(len(head))})

@@ -1,7 +1,5 @@
 """Stored models: list, get, delete, export, import."""
 
-from functools import partial
-
 from pydantic import Field
 
 from pcaserve.api import schemas
@@ -54,7 +52,9 @@ def get_model(call: Call) -> Reply:
 @routes.add("DELETE", "/v1/models/{id}", replies={204: None})
 def delete_model(call: Call) -> Reply:
     """Delete a model, by its id. That is refused while an alias names it."""
-    return Reply(status=204, commit=partial(call.models.delete, call.path["id"]))
+    call.leave_loop()
+    call.models.delete(call.path["id"])
+    return Reply(status=204)
 
 
 @routes.add("GET", "/v1/models/{id}/export", replies={200: MODEL_FILE})
