@@ -1,6 +1,5 @@
 """Streams and jobs, beside IncrementalPCA and dask-ml."""
 
-import itertools
 import json
 import subprocess
 import time
@@ -36,11 +35,11 @@ def incremental(blocks):
 def streams(arena):
     block, copies = table(BLOCK_ROWS, 100), 100
     path = "/v1/models?scaling=none&n_components=10&ddof=0&scores=false"
-    body = itertools.chain(
-        [npy.header(block.dtype, (copies * BLOCK_ROWS, 100))], [block.tobytes()] * copies
-    )
+    head = npy.header(block.dtype, (copies * BLOCK_ROWS, 100))
+    body = [head, *[block.tobytes()] * copies]
     with arena.new("pcaserve") as server:
         upload, outcome = Request(server, f"{path}&stream=true", body, "application/x-npy"), []
+        upload.headers["Content-Length"] = len(head) + copies * block.nbytes  # as `curl -T` does
         memory = added_memory(server, lambda: outcome.extend(timed(upload.send)))
         once = Request(server, path, as_npy(block), "application/x-npy").matrix(
             "explained_variance"

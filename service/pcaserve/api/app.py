@@ -46,7 +46,7 @@ async def _running(services: Services, _: FastAPI) -> AsyncIterator[None]:
     async def end_stalled_uploads() -> None:
         while True:
             await asyncio.sleep(min(1, services.settings.stall_seconds / 4))
-            services.uploads.end_stalled()
+            services.stalls.sweep()
 
     async def free_what_expired() -> None:
         while True:

@@ -7,9 +7,9 @@ from typing import TypeVar
 
 from pcaserve.api import options as option_parser
 from pcaserve.api.admission import Allowance, Ticket
+from pcaserve.api.intake import Pipe
 from pcaserve.api.options import BodyOptions
 from pcaserve.api.services import Services
-from pcaserve.api.transfer import Pipe
 from pcaserve.engine.options import Options
 from pcaserve.errors import TooLargeError
 from pcaserve.models.model import Model

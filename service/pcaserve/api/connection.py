@@ -7,9 +7,10 @@ from httptools import HttpRequestParser
 from starlette.requests import ClientDisconnect
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
-from pcaserve.api.transfer import READ_INTO
+from pcaserve.api.intake import TAP, ReadInto
 
 CORK_BYTES = 1 << 15
+_NO_ROOM, _WASTE = memoryview(b""), memoryview(bytearray(1 << 16))
 
 
 class Connection(HttpToolsProtocol):
@@ -18,7 +19,7 @@ class Connection(HttpToolsProtocol):
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)
         self.transport = cast(asyncio.Transport, _Corked(transport, self.loop))
-        self.app_state = self.app_state | {READ_INTO: self._read_into}
+        self.app_state = self.app_state | {TAP: self._tap}
         self._watch(None)
 
     def connection_lost(self, exc: Exception | None) -> None:
@@ -35,55 +36,64 @@ class Connection(HttpToolsProtocol):
         else:
             self._watchdog = self.loop.call_later(self.stall_seconds, self._watch, now)
 
-    async def _read_into(self, rest: memoryview) -> int:
-        """Some more of a body, straight from the socket. `rest` is room for just what is to come.
+    def _tap(self, remaining: int) -> ReadInto:
+        """Take the rest of a body straight from the socket. The parser copies it five times."""
+        tap = _Tap(self, remaining)
+        self.hand_to(tap)
+        return tap.read_into
 
-        The parser would copy each byte five times. Having missed some, it is of no more use, so
-        the connection goes on only if the body is read to its end.
-        """
-        tap = _Tap(self, rest)
-        self._listen(tap)
-        try:
-            await tap.moved.wait()
-        except BaseException:
-            self.cycle.keep_alive = False
-            raise
-        finally:
-            self.flow.pause_reading()
-        if self.cycle.disconnected:
-            raise ClientDisconnect
-        if not tap.room:
-            self.parser = HttpRequestParser(self)
-            self.parser.set_dangerous_leniencies(lenient_data_after_close=True)  # as uvicorn does
-            self._listen(self)
-        return len(rest) - len(tap.room)
-
-    def _listen(self, protocol: asyncio.BaseProtocol) -> None:
-        if self.transport.is_closing():
-            raise ClientDisconnect
+    def hand_to(self, protocol: asyncio.BaseProtocol) -> None:
         self.flow.pause_reading()  # uvloop looks at a protocol's kind only when it starts to read
         self.transport.set_protocol(protocol)
+
+    def start_over(self) -> None:
+        """After a tap: the old parser is still waiting for the body."""
+        self.parser = HttpRequestParser(self)
+        self.parser.set_dangerous_leniencies(lenient_data_after_close=True)  # as uvicorn does
+        self.hand_to(self)
         self.flow.resume_reading()
 
 
 class _Tap(asyncio.BufferedProtocol):
-    """Stands in for a connection while the kernel fills `room`."""
+    """Stands in for a connection until a body ends. What comes after the reply is thrown away."""
 
-    def __init__(self, connection: Connection, room: memoryview) -> None:
-        self._connection, self.room, self.moved = connection, room, asyncio.Event()
+    def __init__(self, connection: Connection, remaining: int) -> None:
+        self._connection, self._remaining = connection, remaining
+        self._room, self._moved = _NO_ROOM, asyncio.Event()
+
+    async def read_into(self, room: memoryview) -> int:
+        connection, before = self._connection, self._remaining
+        if connection.cycle.disconnected or connection.transport.is_closing():
+            raise ClientDisconnect
+        self._room = room
+        self._moved.clear()
+        connection.flow.resume_reading()
+        try:
+            await self._moved.wait()
+        finally:
+            self._room = _NO_ROOM
+            if self._remaining and not connection.cycle.response_complete:
+                connection.flow.pause_reading()
+        return before - self._remaining
 
     def get_buffer(self, sizehint: int) -> memoryview:
-        return self.room
+        return (self._room or _WASTE)[: self._remaining]
 
     def buffer_updated(self, nbytes: int) -> None:
-        self.room = self.room[nbytes:]
-        if not self.room:
+        self._remaining -= nbytes
+        if not self._remaining:
+            self._connection.start_over()
+        elif len(self._room) == nbytes:
             self._connection.flow.pause_reading()
-        self.moved.set()
+        self._room = self._room[nbytes:]
+        self._moved.set()
 
     def connection_lost(self, exc: Exception | None) -> None:
         self._connection.connection_lost(exc)
-        self.moved.set()
+        self._moved.set()
+
+    def pause_writing(self) -> None:
+        self._connection.pause_writing()
 
     def resume_writing(self) -> None:
         self._connection.resume_writing()

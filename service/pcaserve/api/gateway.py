@@ -18,10 +18,10 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from pcaserve.api import problems
 from pcaserve.api.admission import BYTES_PER_BODY_BYTE
 from pcaserve.api.call import Call, NeedsThread
+from pcaserve.api.intake import Intake, Pipe, too_large
 from pcaserve.api.operation import Operation
-from pcaserve.api.replies import Reply
+from pcaserve.api.replies import Reply, send_reply
 from pcaserve.api.services import Services
-from pcaserve.api.transfer import READ_INTO, Pipe, send_reply, too_large
 from pcaserve.errors import PcaserveError
 from pcaserve.settings import MB
 
@@ -100,7 +100,9 @@ class Gateway:
         if operation.access == "tenant":
             call.tenant = self.services.guard.tenant(call.headers)
         streamed = call.options(operation.options).__dict__.get("stream", False)
-        await (self._connect(call, receive) if streamed else self._upload(call, scope, receive))
+        length = int(call.headers.get(b"content-length", 0))
+        intake = Intake(scope, receive, length, self.services.stalls)
+        await (_connect if streamed else _upload)(call, intake)
 
         try:
             if streamed or len(call.body) > LOOP_BODY_BYTES:
@@ -116,30 +118,30 @@ class Gateway:
             await reply.commit()
         return reply
 
-    async def _upload(self, call: Call, scope: Scope, receive: Receive) -> None:
-        limit = self.services.limits.max_bytes
-        if (declared := int(call.headers.get(b"content-length", 0))) > limit:
-            raise too_large(limit)
-        read, read_into = self.services.uploads.read, None
-        if declared > LOOP_BODY_BYTES:
-            read_into = scope.get("state", {}).get(READ_INTO)
-            await call.ticket.reserve_before_upload(declared * BYTES_PER_BODY_BYTE)
-        call.body, more = await read(receive, declared or LOOP_BODY_BYTES, declared, read_into)
-        if more:  # chunked, so memory is reserved as it is needed
-            body = call.body = bytearray(call.body)
-            while more and len(body) <= limit:
-                await call.ticket.reserve_before_upload((len(body) + MB) * BYTES_PER_BODY_BYTE)
-                piece, more = await read(receive, MB)
-                body += piece
-        if len(call.body) > limit:
-            raise too_large(limit)
 
-    async def _connect(self, call: Call, receive: Receive) -> None:
-        limit = int(self.services.settings.max_stream_mb * MB)
-        if int(call.headers.get(b"content-length", 0)) > limit:
-            raise too_large(limit, "--max-stream-mb")
-        await call.ticket.reserve_before_upload(min(STREAM_BYTES, self.services.admission.budget))
-        call.pipe = Pipe(self.services.uploads, receive, limit)
+async def _upload(call: Call, intake: Intake) -> None:
+    limit = call.limits.max_bytes
+    if intake.length > limit:
+        raise too_large(limit)
+    if intake.length > LOOP_BODY_BYTES:
+        await call.ticket.reserve_before_upload(intake.length * BYTES_PER_BODY_BYTE)
+    call.body, more = await intake.read(intake.length or LOOP_BODY_BYTES)
+    if more:  # chunked, so memory is reserved as it is needed
+        body = call.body = bytearray(call.body)
+        while more and len(body) <= limit:
+            await call.ticket.reserve_before_upload((len(body) + MB) * BYTES_PER_BODY_BYTE)
+            piece, more = await intake.read(MB)
+            body += piece
+    if len(call.body) > limit:
+        raise too_large(limit)
+
+
+async def _connect(call: Call, intake: Intake) -> None:
+    limit = int(call.services.settings.max_stream_mb * MB)
+    if intake.length > limit:
+        raise too_large(limit, "--max-stream-mb")
+    await call.ticket.reserve_before_upload(min(STREAM_BYTES, call.services.admission.budget))
+    call.pipe = Pipe(intake, limit)
 
 
 def _run_on_thread(operation: Operation, call: Call) -> Reply:

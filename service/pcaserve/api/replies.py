@@ -1,5 +1,6 @@
-"""A route's answer, and its encoding as JSON."""
+"""A route's answer: its encoding as JSON, and its way to the ASGI server."""
 
+import asyncio
 from collections.abc import Awaitable, Callable, Iterator
 from dataclasses import dataclass, field
 from itertools import chain
@@ -7,11 +8,13 @@ from typing import Any
 
 import numpy as np
 import orjson
+from starlette.types import Send
 
 from pcaserve.tables.formats import Chunks
 
 # orjson holds the GIL, and a whole reply can be many times the size of its arrays.
 CHUNK_CELLS = 1 << 16
+SEND_BYTES = 1 << 20
 
 
 @dataclass(slots=True)
@@ -27,6 +30,25 @@ class Reply:
     media_type: str | None = None
     headers: dict[str, str] = field(default_factory=dict)
     commit: Callable[[], Awaitable[None]] | None = None
+
+
+async def send_reply(reply: Reply, send: Send) -> None:
+    headers = [(name.encode(), value.encode()) for name, value in reply.headers.items()]
+    chunks = reply.chunks
+    if reply.media_type:
+        headers.append((b"content-type", reply.media_type.encode()))
+    length = sum(map(len, chunks)) if isinstance(chunks, (list, tuple)) else None
+    if length:
+        headers.append((b"content-length", b"%d" % length))
+    await send({"type": "http.response.start", "status": reply.status, "headers": headers})
+    if length is not None and length <= SEND_BYTES:
+        return await send({"type": "http.response.body", "body": b"".join(chunks)})
+    for chunk in chunks:
+        for at in range(0, len(chunk), SEND_BYTES):  # the server copies what it can't write at once
+            piece = bytes(chunk[at : at + SEND_BYTES])
+            await send({"type": "http.response.body", "body": piece, "more_body": True})
+            await asyncio.sleep(0)  # a quick reader would otherwise keep the loop to itself
+    return await send({"type": "http.response.body"})
 
 
 def json_reply(fields: dict[str, Any], *, small: bool = False) -> Reply:

@@ -4,9 +4,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 from pcaserve.api.admission import MAX_REQUESTS, Admission
 from pcaserve.api.guard import Guard
+from pcaserve.api.intake import Stalls
 from pcaserve.api.saving import Saver
 from pcaserve.api.telemetry import Telemetry
-from pcaserve.api.transfer import Uploads
 from pcaserve.jobs.runner import Jobs
 from pcaserve.settings import MB, Settings
 from pcaserve.store import open_store
@@ -21,7 +21,7 @@ class Services:
         self.limits = Limits(max_bytes=int(settings.max_body_mb * MB))
         self.guard = Guard(settings)
         self.admission = Admission(settings)
-        self.uploads = Uploads(settings.stall_seconds)
+        self.stalls = Stalls(settings.stall_seconds)
         self.telemetry = Telemetry(settings.access_log)
         self.store = open_store(settings.store)
         # More than admission lets in, so that light work always finds a thread.

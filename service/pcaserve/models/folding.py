@@ -14,7 +14,7 @@ from pcaserve.tables.selection import SampleOptions, select_sample
 from pcaserve.tables.table import REPEATED_NAMES, Table
 
 ROWS_PER_COLUMN = 4
-STEP_CELLS = 1 << 20
+STEP_CELLS = 1 << 18
 COUNTS = ("rows_read", "rows_dropped", "missing_cells")
 
 

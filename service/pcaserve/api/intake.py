@@ -1,4 +1,4 @@
-"""Bodies from and to the ASGI server."""
+"""A request's body from the ASGI server: whole, or as a file while it arrives."""
 
 import asyncio
 import io
@@ -10,85 +10,93 @@ from contextlib import suppress
 from typing import Any
 
 from starlette.requests import ClientDisconnect
-from starlette.types import Receive, Send
+from starlette.types import Receive, Scope
 
-from pcaserve.api.replies import Reply
 from pcaserve.errors import StalledError, TooLargeError
 from pcaserve.settings import MB
 from pcaserve.tables.sources import Body
 
-SEND_BYTES = MB
-DIRECT_BYTES = MB // 2
+TAP_BYTES = MB // 2
 MAP_BYTES = 8 * MB
-PREFETCH_BYTES = 2 * MB
+PREFETCH_BYTES = 4 * MB
 # Less than this within the stall time is a trickle, which would hold memory for days.
 PROGRESS_BYTES = 1 << 14
 
-# What our own server offers in a scope's state, beside ASGI's `receive`.
-READ_INTO = "pcaserve.read_into"
+# Our own server has this in a scope's state. Given the bytes still to come, it returns a ReadInto.
+TAP = "pcaserve.tap"
 ReadInto = Callable[[memoryview], Awaitable[int]]
 
 
-class Uploads:
-    """Reads bodies, and ends those that stall. One sweep costs less than a timer for each."""
+class Stalls:
+    """Ends the uploads that stand still. One sweep costs less than a timer for each."""
 
-    def __init__(self, stall_seconds: float) -> None:
-        self._stall_seconds = stall_seconds
-        self._deadlines: dict[Any, float] = {}
+    def __init__(self, seconds: float) -> None:
+        self.seconds = seconds
+        self.deadlines: dict[Any, float] = {}
 
-    def end_stalled(self) -> None:
+    def sweep(self) -> None:
         now = time.monotonic()
-        for task in [task for task, deadline in self._deadlines.items() if deadline < now]:
-            del self._deadlines[task]
+        for task in [task for task, deadline in self.deadlines.items() if deadline < now]:
+            del self.deadlines[task]
             task.cancel()
 
-    async def read(
-        self, receive: Receive, most: int, length: int = 0, read_into: ReadInto | None = None
-    ) -> tuple[Body, bool]:
-        """The body, or as much as has come once it is over `most`; and whether more follows.
 
-        `length` is the whole body's, if that is known and wanted.
-        """
+class Intake:
+    """`length` is what the request declares, or 0."""
+
+    _read_into: ReadInto | None = None
+
+    def __init__(self, scope: Scope, receive: Receive, length: int, stalls: Stalls) -> None:
+        self.length = self._remaining = length
+        self._receive, self._stalls = receive, stalls
+        self._tap = scope.get("state", {}).get(TAP) if length > TAP_BYTES else None
+
+    async def read(self, enough: int) -> tuple[Body, bool]:
+        """The rest of the body, or about `enough` bytes of it; and whether more follows."""
         task: Any = asyncio.current_task()
-        body = _room_for(length) if length > DIRECT_BYTES else bytearray()
+        deadlines = self._stalls.deadlines
+        body = _room_for(min(enough, self._remaining)) if self._tap else bytearray()
         size = renew_at = 0
         try:
             while True:
                 if size >= renew_at:
-                    self._deadlines[task] = time.monotonic() + self._stall_seconds
+                    deadlines[task] = time.monotonic() + self._stalls.seconds
                     renew_at = size + PROGRESS_BYTES
-                if size and read_into and length > DIRECT_BYTES:
-                    size += await read_into(memoryview(body)[size:])
-                    more = size < length
+                if self._read_into:
+                    count = await self._read_into(memoryview(body)[size:])
+                    more = count < self._remaining
                 else:
-                    message = await receive()
+                    message = await self._receive()
                     if message["type"] == "http.disconnect":
                         raise ClientDisconnect
                     chunk, more = message.get("body", b""), message.get("more_body", False)
                     if not (more or size):
                         return chunk, False
-                    body[size : size + len(chunk)] = chunk  # joining a list needs the memory twice
-                    size += len(chunk)
-                if not more or size > most:
+                    count = len(chunk)
+                    body[size : size + count] = chunk  # joining a list needs the memory twice
+                    if self._tap:
+                        self._read_into = self._tap(self._remaining - count)
+                size, self._remaining = size + count, self._remaining - count
+                if not more or size >= enough:
                     return body, more
         except asyncio.CancelledError:
-            if task in self._deadlines:
+            if task in deadlines:
                 raise
             task.uncancel()
             raise StalledError(
-                "upload_stalled", f"The upload stood still for {self._stall_seconds:g} seconds."
+                "upload_stalled", f"The upload stood still for {self._stalls.seconds:g} seconds."
             ) from None
         finally:
-            self._deadlines.pop(task, None)
+            deadlines.pop(task, None)
 
 
 class Pipe(io.RawIOBase):
     """An upload as a file for a thread to read, while the loop fetches the next piece."""
 
-    def __init__(self, uploads: Uploads, receive: Receive, limit: int) -> None:
+    def __init__(self, intake: Intake, limit: int) -> None:
         loop = asyncio.get_running_loop()
         self._fetch: Callable[[], Future[tuple[Body, bool]]] = lambda: (
-            asyncio.run_coroutine_threadsafe(uploads.read(receive, PREFETCH_BYTES), loop)
+            asyncio.run_coroutine_threadsafe(intake.read(PREFETCH_BYTES), loop)
         )
         self._limit, self._size = limit, 0
         self._piece, self._more = memoryview(b""), True
@@ -125,25 +133,6 @@ def _room_for(size: int) -> bytearray | mmap.mmap:
     with suppress(AttributeError, OSError):  # only some Linux kernels have them
         memory.madvise(mmap.MADV_HUGEPAGE)
     return memory
-
-
-async def send_reply(reply: Reply, send: Send) -> None:
-    headers = [(name.encode(), value.encode()) for name, value in reply.headers.items()]
-    chunks = reply.chunks
-    if reply.media_type:
-        headers.append((b"content-type", reply.media_type.encode()))
-    length = sum(map(len, chunks)) if isinstance(chunks, (list, tuple)) else None
-    if length:
-        headers.append((b"content-length", b"%d" % length))
-    await send({"type": "http.response.start", "status": reply.status, "headers": headers})
-    if length is not None and length <= SEND_BYTES:
-        return await send({"type": "http.response.body", "body": b"".join(chunks)})
-    for chunk in chunks:
-        for at in range(0, len(chunk), SEND_BYTES):  # the server copies what it can't write at once
-            piece = bytes(chunk[at : at + SEND_BYTES])
-            await send({"type": "http.response.body", "body": piece, "more_body": True})
-            await asyncio.sleep(0)  # a quick reader would otherwise keep the loop to itself
-    return await send({"type": "http.response.body"})
 
 
 def too_large(limit: int, flag: str = "--max-body-mb") -> TooLargeError:
