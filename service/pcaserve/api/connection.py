@@ -26,6 +26,12 @@ class Connection(HttpToolsProtocol):
         self._watchdog.cancel()
         super().connection_lost(exc)
 
+    def on_response_complete(self) -> None:
+        if self.pipeline or self.transport.is_closing():
+            super().on_response_complete()
+        else:  # uvicorn would set a timer after every reply; the watchdog ends idle connections
+            self.flow.resume_reading()
+
     def _watch(self, before: object) -> None:
         """A head that never ends would hold a socket, and a reply that is never read its memory."""
         unsent = self.transport.get_write_buffer_size()
