@@ -4,7 +4,7 @@ import numpy as np
 
 from benchmarks.data import as_json, as_npy, table
 from benchmarks.measure import Row, added_memory
-from benchmarks.servers import MODELS, Request, infer_body, race
+from benchmarks.servers import MODELS, Request, infer_body
 
 
 def transform_request(arena, who, rows):
@@ -20,13 +20,13 @@ def transforms(arena):
         contenders = arena.among("tuned", "usual", "mlserver")
         requests = {who: transform_request(arena, who, rows) for who in contenders}
         name = f"transform {count} × {columns} → {MODELS[columns]}"
-        yield race(f"{name}, JSON", requests, target, small=True)
+        yield arena.race(f"{name}, JSON", requests, target, small=True)
 
     ours = requests["pcaserve"]
     path, body = f"{ours.path}?format=npy&dtype=float32", as_npy(rows.astype(np.float32))
     binary = {"pcaserve": Request(ours.server, path, body, "application/x-npy")}
     binary["tuned"] = requests["tuned"]
-    yield race(f"{name}, float32 npy against JSON", binary, 10, small=True, tolerance=1e-5)
+    yield arena.race(f"{name}, float32 npy against JSON", binary, 10, small=True, tolerance=1e-5)
 
 
 def fits(arena):
@@ -35,12 +35,12 @@ def fits(arena):
         return {who: Request(server(who), arena.fit_path(who, query), body) for who in contenders}
 
     small, large = as_json(table(150, 4).round(1)), as_json(table(20_000, 100))
-    yield race("fit 150 × 4, not stored", requests(small, "store=false"), 4, small=True)
-    yield race(
+    yield arena.race("fit 150 × 4, not stored", requests(small, "store=false"), 4, small=True)
+    yield arena.race(
         "fit 150 × 4, stored (peers: in memory)", requests(small, "store=true"), 2, small=True
     )
     name = f"fit 20,000 × 100, k = 10, {len(large) / 1e6:.0f} MB of JSON"
-    yield race(name, requests(large, "n_components=10"), 3, small=False)
+    yield arena.race(name, requests(large, "n_components=10"), 3, small=False)
 
     memory = {}
     for who in arena.among("tuned", "usual"):

@@ -5,7 +5,7 @@ import orjson
 
 from benchmarks.core import transform_request
 from benchmarks.data import as_json, table, with_gaps
-from benchmarks.servers import MODELS, Request, infer_body, race
+from benchmarks.servers import MODELS, Request, infer_body
 
 SIZES = {(150, 4): True, (20_000, 100): False}  # is it small?
 
@@ -21,28 +21,34 @@ def steps(arena):
             ("svd", "u", ""),
         ]:
             requests = arena.pair(f"/v1/{step}", as_json(rows), ours=ours)
-            yield race(f"{step} {size}", requests, 2, small=small, field=field)
+            yield arena.race(f"{step} {size}", requests, 2, small=small, field=field)
 
         side = 4 if small else 1000
         requests = arena.pair("/v1/eigen", as_json(np.cov(table(2 * side, side).T)))
-        yield race(f"eigen {side:,} × {side:,}", requests, 2, small=small, field="eigenvalues")
+        yield arena.race(
+            f"eigen {side:,} × {side:,}", requests, 2, small=small, field="eigenvalues"
+        )
 
         gaps = with_gaps(table(count, columns) if small else table(5000, 50), 0.05)
         requests = arena.pair("/v1/impute", as_json(gaps), ours="scaling=none")
-        yield race("impute {:,} × {}".format(*gaps.shape), requests, 2, small=small, field="data")
+        yield arena.race(
+            "impute {:,} × {}".format(*gaps.shape), requests, 2, small=small, field="data"
+        )
 
         classes = np.arange(count) % 3
         rows = rows + np.random.default_rng(0).normal(size=(3, columns)).round(1)[classes]
         requests = arena.pair("/v1/lda", as_json(np.c_[classes, rows]))
         requests["pcaserve"].path = "/v1/models?method=lda&label=0&store=false"
-        yield race(f"LDA fit {size}", requests, 2, small=small, tolerance=0.02)  # n, or n − classes
+        yield arena.race(
+            f"LDA fit {size}", requests, 2, small=small, tolerance=0.02
+        )  # n, or n − classes
 
         requests["pcaserve"].path = "/v1/models?method=lda&label=0"
         for request in requests.values():
             request.path = f"/v1/models/{orjson.loads(request.send())['id']}/predict"
             request.body = as_json(rows[:1] if small else rows)
         name = f"predict {1 if small else count:,} × {columns}"
-        yield race(name, requests, 2, small=small, field="probabilities", tolerance=0.02)
+        yield arena.race(name, requests, 2, small=small, field="probabilities", tolerance=0.02)
 
 
 def applying(arena):
@@ -50,16 +56,31 @@ def applying(arena):
         rows, small = table(count, 52, seed=1), count == 1
         for action, field in (("reconstruct", "data"), ("diagnose", "spe")):
             requests = arena.applying(action, 52, as_json(rows))
-            yield race(f"{action} {count:,} × 52", requests, 2, small=small, field=field)
+            yield arena.race(f"{action} {count:,} × 52", requests, 2, small=small, field=field)
         requests = arena.applying("inverse-transform", 52, as_json(table(count, MODELS[52])))
-        yield race(f"inverse-transform {count:,} × 9 → 52", requests, 2, small=small, field="data")
+        yield arena.race(
+            f"inverse-transform {count:,} × 9 → 52", requests, 2, small=small, field="data"
+        )
 
     row = as_json(table(1, 52))
     both = {
         who: arena.applying(action, 52, row)["pcaserve"]
         for who, action in (("pcaserve", "diagnose"), ("transform", "transform"))
     }
-    yield race("diagnose 1 × 52, against our transform", both, 1 / 1.3, small=True, field=None)
+    yield arena.race(
+        "diagnose 1 × 52, against our transform", both, 1 / 1.3, small=True, field=None
+    )
+
+
+def updates(arena):
+    for (count, columns), small in SIZES.items():
+        requests = arena.pair("/v1/incremental", as_json(table(count, columns)))
+        requests["pcaserve"].path = "/v1/models?updatable=true&scaling=none"
+        for request in requests.values():
+            request.path = f"/v1/models/{orjson.loads(request.send())['id']}/update"
+            request.body = as_json(table(count, columns, seed=1))
+        name = f"update by {count:,} × {columns}, stored (peer: in memory)"
+        yield arena.race(name, requests, 2, small=small, field="explained_variance")
 
 
 def inference(arena):
@@ -72,4 +93,4 @@ def inference(arena):
             "pcaserve": Request(arena["pcaserve"], path, infer_body(rows)),
             "mlserver": transform_request(arena, "mlserver", rows),
         }
-        yield race(f"infer {count} × {columns}, JSON", requests, target, small=True)
+        yield arena.race(f"infer {count} × {columns}, JSON", requests, target, small=True)

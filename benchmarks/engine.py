@@ -64,4 +64,11 @@ def engine(_):
             rtol=1e-9 if exact else 0.05,
         )
         name = f"engine: fit {rows:,} × {columns:,}, k = {count}"
-        yield Row(name, alternate({"pcaserve": ours, "scikit-learn": theirs}), target)
+        calls = {"pcaserve": ours, "scikit-learn": theirs}
+        if exact and columns > 500:
+            calls["bare"] = partial(with_all_threads, partial(gram_and_eigh, values))
+        yield Row(name, alternate(calls), target)
+
+
+def gram_and_eigh(values):
+    return np.linalg.eigh(values.T @ values)

@@ -11,40 +11,42 @@ from pathlib import Path
 import numpy as np
 import psutil
 
-ROUNDS = 3
+ROUNDS = 5
 WRK_SECONDS = 1
 
 
 @dataclass
 class Row:
-    """Costs by contender: seconds a call, or bytes. Lower is better."""
+    """Costs by contender: seconds a call, or bytes. Lower is better. `bare` is no peer."""
 
     name: str
     costs: dict[str, float]
     target: float
     unit: str = "ms"
-    against: str | None = None
-    p99: dict[str, float] = field(default_factory=dict)
+    notes: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def ratio(self):
+        peers = (cost for name, cost in self.costs.items() if name not in ("pcaserve", "bare"))
+        return min(peers) / self.costs["pcaserve"]
 
     def __str__(self):
-        peers = {name: cost for name, cost in self.costs.items() if name != "pcaserve"}
-        peer = self.against or min(peers, key=peers.get)
-        ratio = peers[peer] / self.costs["pcaserve"]
-        others = "; ".join(f"{name} {self.show(name)}" for name in peers)
-        verdict = f"{self.target:.3g}×" + ("" if ratio >= self.target else " **missed**")
-        return f"| {self.name} | {self.show('pcaserve')} | {others} | {ratio:.2f}× | {verdict} |"
+        others = "; ".join(f"{name} {self.show(name)}" for name in self.costs if name != "pcaserve")
+        verdict = f"{self.target:.3g}×" + ("" if self.ratio >= self.target else " **missed**")
+        cells = (self.name, self.show("pcaserve"), others, f"{self.ratio:.2f}×", verdict)
+        return f"| {' | '.join(cells)} |"
 
     def show(self, name):
         cost = self.costs[name]
         figure = {"ms": cost * 1e3, "/s": 1 / cost, "MB": cost / 1e6}[self.unit]
         text = f"{figure:,.{0 if figure >= 20 else 1}f} {self.unit}".replace(" /", "/")
-        return text + (f" (p99 {self.p99[name] * 1e3:.1f} ms)" if name in self.p99 else "")
+        return text + (f" ({self.notes[name]})" if name in self.notes else "")
 
 
 HEADER = "| Work | pcaserve | Peers | Ratio | Target |\n|---|---|---|---|---|"
 
 
-def alternate(calls, rounds=5):
+def alternate(calls, rounds=9):
     """Each call's median time. They take turns, so that a noisy minute falls on all alike."""
     times = {name: [] for name in calls}
     for _ in range(rounds):

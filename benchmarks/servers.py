@@ -3,7 +3,6 @@
 import http.client
 import io
 import json
-import statistics
 import subprocess
 import sys
 import tempfile
@@ -13,13 +12,16 @@ from pathlib import Path
 
 import numpy as np
 import orjson
+import pandas as pd
+import pyarrow as pa
 
 from benchmarks.data import as_json, names, table
-from benchmarks.measure import ROUNDS, Row, alternate, assert_agree, wrk
+from benchmarks.measure import ROUNDS, Row, added_memory, alternate, assert_agree, wrk
 from tests.support.server import HttpServer, free_port, pcaserve
 
 ROOT = Path(__file__).parent.parent
 MLSERVER = ROOT / ".venv-mlserver" / "bin"
+KEEP_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(32 << 20), "MALLOC_TRIM_THRESHOLD_": str(1 << 30)}
 MODELS = {52: 9, 768: 128}  # columns: components
 
 
@@ -48,29 +50,35 @@ class Request:
         content = self.send()
         if content.startswith(b"\x93NUMPY"):
             return np.load(io.BytesIO(content))
+        if not content.startswith(b"{"):
+            read = {b"PAR1": pd.read_parquet, b"\xff" * 4: read_arrow}.get(content[:4], pd.read_csv)
+            return read(io.BytesIO(content)).select_dtypes("number")
         reply = orjson.loads(content)
         return reply["outputs"][0]["data"] if "outputs" in reply else reply[name]
 
 
-def race(name, requests, target, *, small, field="scores", tolerance=1e-6, against=None):
-    """Check that all give the same `field`, then time them: by wrk if `small`, else singly."""
-    ours = field and requests["pcaserve"].matrix(field)
-    for request in requests.values() if field else ():
-        assert_agree(ours, request.matrix(field), tolerance)
-    if not small:
-        times = alternate({who: request.send for who, request in requests.items()})
-        return Row(name, times, target, against=against)
+def read_arrow(file):
+    return pa.ipc.open_stream(file).read_pandas()
+
+
+def _rates(requests):
     runs = {who: [] for who in requests}
     for _ in range(ROUNDS):
         for who, request in requests.items():
-            runs[who].append(
-                wrk(request.server.url + request.path, request.body, request.all_headers())
-            )
+            url = request.server.url + request.path
+            runs[who].append(wrk(url, request.body, request.all_headers()))
             request.send()  # waits out what wrk left in the queue
-    costs, p99 = (
-        {who: statistics.median(r[i] for r in each) for who, each in runs.items()} for i in (0, 1)
-    )
-    return Row(name, costs, target, "/s", against, p99)
+    medians = {who: np.median(each, axis=0) for who, each in runs.items()}
+    notes = {who: f"p99 {p99 * 1e3:.1f} ms" for who, (_, p99) in medians.items()}
+    return {who: cost for who, (cost, _) in medians.items()}, "/s", notes
+
+
+def _times(requests):
+    notes = {
+        who: f"+{added_memory(request.server, request.send) / 1e6:.0f} MB"
+        for who, request in requests.items()
+    }
+    return alternate({who: request.send for who, request in requests.items()}), "ms", notes
 
 
 class Arena(ExitStack):
@@ -98,7 +106,22 @@ class Arena(ExitStack):
             return self._mlserver()
         port = free_port()
         command = [sys.executable, "-m", "uvicorn", f"benchmarks.peers.{who}:app", "--port", port]
-        return HttpServer([*command, "--no-access-log"], port, cwd=ROOT)
+        env = KEEP_MEMORY if who == "bare" else None
+        return HttpServer([*command, "--no-access-log"], port, cwd=ROOT, env=env)
+
+    def race(self, name, requests, target, *, small, field="scores", tolerance=1e-6):
+        """Check that all give the same `field`, then time them: by wrk if `small`, else singly."""
+        ours = requests["pcaserve"]
+        wanted = field and ours.matrix(field)
+        for request in requests.values() if field else ():
+            assert_agree(wanted, request.matrix(field), tolerance)
+        measure = _rates if small else _times
+        costs, unit, notes = measure(requests)
+        row = Row(name, costs, target, unit, notes)
+        if row.ratio < target:
+            bare = Request(self["bare"], f"/?{len(ours.send())}", ours.body, ours.content_type)
+            costs["bare"] = measure({"bare": bare})[0]["bare"]
+        return row
 
     def pair(self, path, body, content_type="application/json", ours=""):
         """The same request to pcaserve, with `ours` added to its query, and to the tuned peer."""
@@ -108,9 +131,9 @@ class Arena(ExitStack):
             "tuned": Request(self["tuned"], path, body, content_type),
         }
 
-    def applying(self, action, columns, body):
+    def applying(self, action, columns, *body):
         return {
-            who: Request(self[who], f"/v1/models/{self.model(who, columns)}/{action}", body)
+            who: Request(self[who], f"/v1/models/{self.model(who, columns)}/{action}", *body)
             for who in ("pcaserve", "tuned")
         }
 

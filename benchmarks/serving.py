@@ -8,7 +8,7 @@ import orjson
 from benchmarks.core import transform_request
 from benchmarks.data import as_json, table
 from benchmarks.measure import Row, alternate
-from benchmarks.servers import Request, race, training
+from benchmarks.servers import Request, training
 from pcaserve.engine.blocks import usable_cpus
 from pcaserve.models.model import new_id
 from tests.support import faults
@@ -34,10 +34,12 @@ def settings(arena):
     ]:
         with server:
             requests = {"pcaserve": transform_on(server, headers), "tuned": tuned}
-            yield race(f"transform 1 × 52, {name}", requests, 2, small=True)
+            yield arena.race(f"transform 1 × 52, {name}", requests, 2, small=True)
     with RedisServer(arena.folder) as redis, pcaserve(redis.url) as server:
         requests = {"pcaserve": transform_on(server), "directory": transform_on(arena["pcaserve"])}
-        yield race("transform 1 × 52, Redis against our directory", requests, 1 / 1.5, small=True)
+        yield arena.race(
+            "transform 1 × 52, Redis against our directory", requests, 1 / 1.5, small=True
+        )
 
 
 def delays(arena):

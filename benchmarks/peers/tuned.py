@@ -1,13 +1,15 @@
 """The fastest peer: scikit-learn behind FastAPI, with raw bodies and orjson both ways."""
 
+import copy
 import io
 import uuid
 
 import numpy as np
 import orjson
 import pandas as pd
+import pyarrow as pa
 from fastapi import FastAPI, Request, Response
-from sklearn.decomposition import PCA
+from sklearn.decomposition import PCA, IncrementalPCA
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.impute import KNNImputer, SimpleImputer
 from sklearn.pipeline import make_pipeline
@@ -15,6 +17,7 @@ from sklearn.preprocessing import MinMaxScaler, StandardScaler
 
 app = FastAPI()
 models = {}
+XLSX = "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet"
 
 
 def answer(**fields):
@@ -32,13 +35,40 @@ READERS = {
     "application/vnd.apache.parquet": pd.read_parquet,
     "application/vnd.apache.arrow.file": pd.read_feather,
     "application/x-npy": np.load,
+    "application/gzip": lambda file: pd.read_csv(file, compression="gzip"),
+    XLSX: lambda file: pd.read_excel(file, engine="calamine"),
 }
+
+
+def write_arrow(frame, file):
+    table = pa.Table.from_pandas(frame)
+    with pa.ipc.new_stream(file, table.schema) as writer:
+        writer.write_table(table)
+
+
+WRITERS = {
+    "csv": lambda frame, file: frame.to_csv(file, index=False),
+    "arrow": write_arrow,
+    "parquet": pd.DataFrame.to_parquet,
+}
+
+
+def written(scores, format):
+    file = io.BytesIO()
+    if format == "npy":
+        np.save(file, scores)
+    else:
+        WRITERS[format](pd.DataFrame(scores).rename(columns=str), file)
+    return Response(file.getvalue())
 
 
 async def posted(request):
     body = await request.body()
     if reader := READERS.get(request.headers["content-type"]):
-        return np.asarray(reader(io.BytesIO(body)), dtype=float)
+        table = reader(io.BytesIO(body))
+        if "name" in getattr(table, "columns", ()):
+            del table["name"]
+        return np.asarray(table, dtype=float)
     document = orjson.loads(body)
     rows = document["data"]
     if isinstance(rows[0], dict):
@@ -49,8 +79,8 @@ async def posted(request):
     return rows
 
 
-def fit_pipeline(rows, n_components, store):
-    pipeline = make_pipeline(StandardScaler(), PCA(n_components))
+def fit_pipeline(rows, n_components, store, solver="auto"):
+    pipeline = make_pipeline(StandardScaler(), PCA(n_components, svd_solver=solver))
     scores = pipeline.fit_transform(rows)
     model_id = uuid.uuid4().hex
     if store:
@@ -77,15 +107,33 @@ async def health():
 async def fit(
     request: Request, n_components: int | None = None, store: bool = True, missing: str = ""
 ):
+    solver = request.headers.get("x-solver", "auto")
     rows = await posted(request)
     if missing:
         rows = SimpleImputer().fit_transform(rows)
-    return answer(**fit_pipeline(rows, n_components, store))
+    return answer(**fit_pipeline(rows, n_components, store, solver))
 
 
 @app.post("/v1/models/{model_id}/transform")
 async def transform(model_id: str, request: Request):
     return answer(scores=models[model_id].transform(await posted(request)))
+
+
+@app.post("/v1/models/{model_id}/transform-to/{format}")
+async def transform_to(model_id: str, format: str, request: Request):
+    return written(models[model_id].transform(await posted(request)), format)
+
+
+@app.post("/v1/incremental")
+async def fit_incremental(request: Request):
+    models["incremental"] = IncrementalPCA().partial_fit(await posted(request))
+    return answer(id="incremental")
+
+
+@app.post("/v1/models/incremental/update")
+async def update(request: Request):
+    pca = copy.deepcopy(models["incremental"]).partial_fit(await posted(request))
+    return answer(components=pca.components_, explained_variance=pca.explained_variance_)
 
 
 @app.post("/v1/models/{model_id}/inverse-transform")

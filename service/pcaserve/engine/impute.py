@@ -9,7 +9,8 @@ from pydantic import Field
 
 from pcaserve.engine import knn, pca
 from pcaserve.engine.arrays import Flags, Floats, finite
-from pcaserve.engine.moments import summarize
+from pcaserve.engine.blocks import sum_blocks
+from pcaserve.engine.moments import ORIGIN_ROWS, summarize
 from pcaserve.engine.options import Options
 from pcaserve.engine.sample import Sample
 from pcaserve.engine.scaling import Scaler, Scaling, ScalingOptions
@@ -59,15 +60,23 @@ def impute(sample: Sample, options: ImputeOptions) -> Floats:
 
 def observed_means(sample: Sample) -> Floats:
     sample = sample.weighed()
-    present = ~np.isnan(sample.values)
-    if not (has_values := present.any(axis=0)).all():
-        raise empty_column(int(has_values.argmin()))
-    weights = np.ones(sample.rows) if sample.weights is None else sample.weights
-    # Halved differences from one of the values: exact for a constant, and never out of range.
-    first = sample.values[present.argmax(axis=0), np.arange(sample.width)].astype(np.float64)
-    halves = np.where(present, sample.values * 0.5 - first * 0.5, 0)
-    half_offset = weights / weights.sum() @ halves * (weights.sum() / (weights @ present))
-    return first + half_offset + half_offset
+    values, weights = sample.values, sample.weights
+    first = np.fmax.reduce(values[:ORIGIN_ROWS]).astype(np.float64)
+    if (unseen := np.isnan(first)).any():
+        first[unseen] = np.fmax.reduce(values[:, unseen])
+        if np.isnan(first).any():
+            raise empty_column(int(np.isnan(first).argmax()))
+    shares = np.full(sample.rows, 1 / sample.rows) if weights is None else weights / weights.sum()
+
+    def sums(block: slice) -> Floats:
+        # Halved differences from one of the values: exact for a constant, and never out of range.
+        halves = values[block] * 0.5 - first * 0.5
+        gaps = np.isnan(halves)
+        halves[gaps] = 0
+        return np.array([shares[block] @ halves, shares[block] @ ~gaps])
+
+    total, present = sum_blocks(sums, sample.rows, sample.width, 64)
+    return first + total / present + total / present
 
 
 def empty_column(feature: int) -> InvalidError:

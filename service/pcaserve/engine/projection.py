@@ -52,7 +52,7 @@ class Projection:
             weights /= self.score_scale[:, None]
         offset = weights @ self.scaler.mean_error
         matters = self.scaler.center and np.count_nonzero(offset)
-        return np.ascontiguousarray(weights.T), offset if matters else None
+        return weights.T, offset if matters else None
 
     def leading(self, count: int | None) -> int:
         """`count` of this model's components, by default all."""
@@ -69,12 +69,13 @@ class Projection:
         count = self.leading(n_components)
         weights, offset = self._affine
 
+        if count < weights.shape[1]:
+            weights, offset = weights[:, :count], None if offset is None else offset[:count]
+
         def project(block: Floats) -> Floats:
-            scores = (block - self.scaler.mean if self.scaler.center else block) @ weights[
-                :, :count
-            ]
+            scores = (block - self.scaler.mean if self.scaler.center else block).dot(weights)
             if offset is not None:
-                scores -= offset[:count]
+                scores -= offset
             return unit_rows(scores) if self.unit_length else scores
 
         return finite(map_rows(project, rows, count, PRODUCT_ROWS), "scores")

@@ -15,6 +15,7 @@ from pcaserve.tables.table import Table
 
 _OPENING = re.compile(rb'(?:[ \t\r\n]*|\{"data":)\[')
 _DATA = re.compile(rb'"data"[ \t\r\n]*:[ \t\r\n]*\[')
+_TAIL_BYTES = 4096
 _SPACE = b" \t\r\n"
 _NOTHING_ELSE = (b'{"data":[]}', b'{"data": []}', b"[]")
 _EXAMPLE = 'Send a list of rows, [[1, 2], [3, 4]], bare or as {"data": …}.'
@@ -61,7 +62,7 @@ def cut_out_numbers(body: Body, limits: Limits) -> tuple[Table, bytes] | None:
     # A matrix of numbers has no quote or brace in it, so it closes before the next one.
     if (found := body.find(b'"', start)) >= 0:
         end = found
-    if (found := body.find(b"}", start, end)) >= 0:
+    if (found := body.find(b"}", max(start, end - _TAIL_BYTES), end)) >= 0:
         end = found
     if (end := body.rfind(b"]", start, end)) < 0:
         return None

@@ -37,7 +37,7 @@ def read_rows(body: Body, start: int, end: int, limits: Limits) -> tuple[Floats,
         return None
     view = memoryview(body)
     # `as_buffer` flattens any nesting, so a cell that is a list shows only as an extra bracket.
-    rows = count_byte(view[start:end], b"[")
+    rows = count_byte(body, b"[", start, end)
     values, filled, complete = None, 0, True
     while True:
         cut = body.find(b"]", start + SLICE_BYTES, end) + 1 or end

@@ -1,6 +1,7 @@
 """The bytes that readers start from: a whole body, or a file."""
 
 import io
+import sys
 from mmap import mmap
 from typing import Any, BinaryIO, Protocol
 
@@ -9,6 +10,7 @@ import numpy as np
 # A large upload is an anonymous memory map: it slices, finds and lends its buffer as bytes do.
 Body = bytes | bytearray | mmap
 
+_RARE_BYTES = 2048
 _COUNT_STEP = 1 << 18
 
 
@@ -36,12 +38,15 @@ def read_fully(file: Source, size: int) -> bytes:
     return b"".join(pieces)
 
 
-def count_byte(text: bytes | memoryview, byte: bytes) -> int:
-    if len(text) < 4096:
-        return bytes(text).count(byte)
-    # numpy is slower to start, and then several times faster, in slices that stay in the cache.
-    codes, count = np.frombuffer(text, np.uint8), 0
-    for at in range(0, len(codes), _COUNT_STEP):
+def count_byte(text: Body, byte: bytes, start: int = 0, end: int = sys.maxsize) -> int:
+    """`bytes.count` is several times slower than `find` for a rare byte, and than numpy else."""
+    count, at = 0, start
+    while count < 8 + (at - start) // _RARE_BYTES:
+        if not (at := text.find(byte, at, end) + 1):
+            return count
+        count += 1
+    codes = np.frombuffer(text, np.uint8)[at:end]
+    for at in range(0, len(codes), _COUNT_STEP):  # in slices that stay in the cache
         count += int(np.count_nonzero(codes[at : at + _COUNT_STEP] == byte[0]))
     return count
 

@@ -46,7 +46,7 @@ def tables(file: Source, options: ReadOptions, limits: Limits) -> Iterator[Table
             end = source.cut(block[:-1024])
         yield from _convert(block[:end], line, delimiter, grid, limits)
         if is_last:
-            line += count_byte(memoryview(block)[:end], b"\n")
+            line += count_byte(block, b"\n", 0, end)
             tail = dialect.split(_lines(block[end:]), line, delimiter)
             if table := grid.convert(tail, True):
                 yield table
