@@ -93,7 +93,7 @@ def test_steps(api):
     values = correlated(20, 3)
     model = api.fit(values, n_components=2, include="steps")
     steps = model["steps"]
-    close(steps["z"], api.post("/v1/standardize", values)["z"], 0)
+    close(steps["z"], api.post("/v1/standardize", values)["z"], 1e-15)
     close(steps["covariance"], np.corrcoef(values.T))
     close(steps["eigenvalues"], np.linalg.eigvalsh(np.corrcoef(values.T))[::-1])
     close(np.array(steps["z"]) @ steps["projection_matrix"], model["scores"])

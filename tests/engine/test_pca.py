@@ -191,6 +191,22 @@ def test_auto_on_big_matrices(shape, singular_values, solver):
     close(model.components @ model.components.T, np.eye(5))
 
 
+def test_restarts_keep_every_copy_of_a_repeated_eigenvalue():
+    wanted = np.r_[[1.0] * 4, np.linspace(0.99, 0.5, 900)]
+    model = fit_with(with_spectrum(1200, 1000, wanted), scaling="none", n_components=5)
+    assert model.solver == "truncated"
+    np.testing.assert_allclose(model.singular_values, wanted[:5], rtol=1e-10)
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_tall_data_with_exact_dependencies_keeps_its_rank(seed):
+    wanted = np.logspace(0, -8, 10)
+    values = with_spectrum(4000, 12, wanted, seed)
+    values = np.c_[values, values[:, 0], np.full(4000, 0.3), values[:, 1] - values[:, 2]]
+    exact = np.linalg.svd(values - values.mean(axis=0), compute_uv=False)[:10]
+    np.testing.assert_allclose(fit_with(values, scaling="none").singular_values, exact, 0, 1e-14)
+
+
 def test_truncated_converges_on_a_flat_spectrum_and_repeats_itself():
     values = np.random.default_rng(0).standard_normal((300, 150))
     first, second = (fit_with(values, solver="truncated", n_components=3) for _ in range(2))

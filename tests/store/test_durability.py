@@ -1,9 +1,14 @@
+import signal
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import suppress
+
 import httpx
+import psutil
 import pytest
 
 from tests.support.api import Api
 from tests.support.matrices import R_SCORES, R, close
-from tests.support.server import pcaserve
+from tests.support.server import pcaserve, wait_until
 
 
 def test_a_model_survives_kill_9(tmp_path):
@@ -41,3 +46,51 @@ def test_a_damaged_file_harms_only_its_model(tmp_path, damage):
         close(api.apply(whole, "transform", R)["scores"], whole["scores"])
         assert len(api.get("/v1/models")["models"]) == 2
         assert api.request("DELETE", path).status_code == 204
+
+
+def fit_together(api, count):
+    with ThreadPoolExecutor(8) as clients:
+        return list(clients.map(lambda _: api.request("POST", "/v1/models", R), range(count)))
+
+
+def scribe_of(server):
+    def started():
+        fit_together(Api(server.client), 16)
+        return psutil.Process(server.process.pid).children()
+
+    return wait_until(started, "a scribe")[0]
+
+
+def test_no_model_is_lost_with_the_scribe(tmp_path):
+    with pcaserve(tmp_path) as server, ThreadPoolExecutor() as background:
+        scribe = scribe_of(server)
+        scribe.suspend()
+        held = background.submit(fit_together, Api(server.client), 40)
+        assert not wait([held], 0.5).done
+        scribe.kill()
+        for reply in held.result():
+            assert reply.status_code == 201
+            assert server.client.get(reply.headers["location"]).status_code == 200
+
+
+@pytest.mark.parametrize("stop", [signal.SIGTERM, signal.SIGKILL])
+def test_the_scribe_ends_with_its_worker(tmp_path, stop):
+    def has_ended():
+        with suppress(psutil.NoSuchProcess):
+            return scribe.status() == psutil.STATUS_ZOMBIE
+        return True
+
+    with pcaserve(tmp_path) as server:
+        scribe = scribe_of(server)
+        server.process.send_signal(stop)
+        server.process.wait(10)
+        wait_until(has_ended, "the scribe to end", 10)
+        assert "Traceback" not in server.log()
+
+
+def test_the_scribe_keeps_to_the_quota(tmp_path):
+    with pcaserve(tmp_path, "--quota-mb", 0.5) as server:
+        scribe_of(server)
+        replies = fit_together(Api(server.client), 400)
+        assert {reply.status_code for reply in replies} == {201, 507}
+    assert 2**19 - 4096 < sum(file.stat().st_size for file in tmp_path.rglob("*.npy")) <= 2**19

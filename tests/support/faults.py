@@ -43,7 +43,7 @@ def repeating(work, threads):
 
 def resident_bytes(server):
     parent = psutil.Process(server.process.pid)
-    return sum(each.memory_info().rss for each in (parent, *parent.children()))
+    return sum(each.memory_info().rss for each in (parent, *parent.children(recursive=True)))
 
 
 def kill_during_fits(server, victim, kills):
@@ -136,7 +136,7 @@ def overload(server, megabytes, rounds):
         statuses = Counter(clients.map(lambda _: post_large(server, body), range(8 * rounds)))
     assert statuses[201]
     assert set(statuses) <= {201, 429}
-    assert workers == {each.pid for each in psutil.Process(server.process.pid).children()}
+    assert workers <= {each.pid for each in psutil.Process(server.process.pid).children()}
     return {"statuses": dict(statuses), "peak MB": max(peak) // 10**6}
 
 

@@ -7,6 +7,7 @@ import zipfile
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 from pcaserve.errors import TooLargeError
@@ -46,6 +47,15 @@ def with_strings(attributes, uses):
     return result.getvalue()
 
 
+def understated(body):
+    """A Parquet file whose footer says that its one column expands to nothing."""
+    size = pq.read_metadata(io.BytesIO(body)).row_group(0).column(0).total_uncompressed_size
+    varint = bytes((2 * size >> shift) & 127 | 128 * (shift < 21) for shift in (0, 7, 14, 21))
+    lie = body.replace(varint, b"\x82\x80\x80\x00")
+    assert pq.read_metadata(io.BytesIO(lie)).row_group(0).total_byte_size == 1
+    return lie
+
+
 def one(column):
     return pa.table({"a": column})
 
@@ -61,6 +71,7 @@ BOMBS = {
     "arrow batches": lambda: arrow(one(pa.nulls(100 * MANY)), rows=200_000),
     "parquet zeros": lambda: parquet(one(np.zeros(MANY))),
     "parquet long cell": lambda: parquet(one(["x" * 10 * MANY]), compression="zstd"),
+    "parquet false footer": lambda: understated(BOMBS["parquet long cell"]()),
     "parquet dictionary": lambda: parquet(one(repeated(LONG, 10_000)), store_schema=False),
     "parquet vector": lambda: parquet(one(pa.ListArray.from_arrays([0, MANY], np.zeros(MANY)))),
     "xlsx expansion": lambda: with_cells(" " * 10 * MANY),
@@ -81,6 +92,7 @@ def test_refused_in_little_memory(name):
     finally:
         tracemalloc.stop()
     assert isinstance(error, TooLargeError)
+    assert name != "parquet false footer" or error.code == "body_too_large"  # before it is read
     assert peak < 8 << 20
 
 

@@ -59,7 +59,7 @@ PIECES = [
     "[]",
     ":",
 ]
-PIECES += ['"data":', "1e999", "NaN", "18446744073709551617", repr(json_dense.GAP)]
+PIECES += ['"data":', "1e999", "NaN", "18446744073709551617", json_dense.GAP.decode()]
 DOCUMENTS = ["[[1,2],[3,null],[5,6]]", '{"data":[[1,2],[3,4]],"index":[7,8]}', "[1,2,3]"]
 DOCUMENTS += ['[{"a":1,"b":"},"},{"a":2,"b":"x"},{"a":3,"c":4}]']
 DOCUMENTS += ['{"data":[[1,"],"],[2,"x"],[3,"y"]],"columns":["a","b"]}']

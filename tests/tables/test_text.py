@@ -6,6 +6,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from pcaserve.errors import PcaserveError
+from pcaserve.tables.text import blocks
 from tests.tables.samples import numbers, read, refusal
 
 NAN = np.nan
@@ -232,3 +233,14 @@ def test_public_columns_have_their_certified_means():
         values = public(f"nist/{name}.csv").values
         assert values.shape == (count, 1)
         assert values.mean() == pytest.approx(mean, rel=1e-13)
+
+
+@pytest.mark.parametrize("width", [2, 400])
+def test_totals_are_found_wherever_blocks_end(monkeypatch, width):
+    def line(label, cell):
+        return ",".join([label, *[str(cell)] * width]) + "\n"
+
+    monkeypatch.setattr(blocks, "FIRST_BYTES", 12 * len(line("r", 1.5)))
+    for count in range(8, 60):
+        text = line("name", "x") + line("r", 1.5) * count
+        assert len(read(text + line("Total", 1.5 * count) + line("SD", 0)).values) == count

@@ -3,6 +3,7 @@ import datetime
 import pytest
 from numpy.testing import assert_array_equal
 
+from pcaserve.tables import xlsx
 from tests.tables.samples import numbers, read, refusal, workbook
 
 
@@ -43,3 +44,10 @@ def test_refusals():
     assert "'Data'" in refusal(body, sheet="data").detail
     assert refusal(body[:-30]).code == "invalid_xlsx"
     assert refusal(workbook([])).code == "empty_table"
+
+
+@pytest.mark.parametrize("count", [197, 198, 199, 398, 450])
+def test_totals_are_found_wherever_blocks_end(monkeypatch, count):
+    monkeypatch.setattr(xlsx, "BLOCK_CELLS", 1)
+    rows = [["name", "a"], *[["r", 1.5]] * count, ["Total", 1.5 * count], ["SD", 0]]
+    assert len(read(workbook(rows)).values) == count

@@ -7,7 +7,7 @@ from typing import Any, BinaryIO
 import pyarrow as pa
 
 from pcaserve.tables.batches import in_step, join
-from pcaserve.tables.columnar import messages, reading, writing
+from pcaserve.tables.columnar import arrow_sizes, reading, writing
 from pcaserve.tables.formats import Chunks
 from pcaserve.tables.limits import LABEL_BYTES, Limits
 from pcaserve.tables.options import ReadOptions
@@ -73,7 +73,7 @@ def _checked(found: Iterable[Any], limits: Limits, whole: bool) -> Iterator[Any]
             kinds = [reading.value_type(kind) for kind in pa.ipc.read_schema(message).types]
             width = sum(getattr(kind, "list_size", 1) for kind in kinds)
             labels = sum(not (reading.is_number(k) or reading.is_vector(k)) for k in kinds)
-        declared = messages.size(message)
+        declared = arrow_sizes.size(message)
         rows, cells, size = (a + b for a, b in zip((rows, cells, size), declared, strict=True))
         limits.check(rows, width)
         limits.check(cells // 2, 1)  # a list's own entries count beside its numbers

@@ -1,6 +1,6 @@
 """A table that is read a part at a time: keeping the parts in step, and joining them."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from typing import TypeVar, cast
 
@@ -17,14 +17,19 @@ BATCH_CELLS = 1 << 19
 ROOM_CELLS = 1 << 25
 
 
-def mark_last(items: Iterable[T]) -> Iterator[tuple[T, bool]]:
+def mark_last(
+    blocks: Iterable[T], join: Callable[[T, T], T], is_short: Callable[[T], bool]
+) -> Iterator[tuple[T, bool]]:
+    """A short last block joins the one before, so that rows of totals are never cut apart."""
     held: list[T] = []
-    for item in items:
-        if held:
-            yield held.pop(), False
-        held.append(item)
-    if held:
-        yield held.pop(), True
+    for block in blocks:
+        held.append(block)
+        if len(held) > 2:
+            yield held.pop(0), False
+    if len(held) == 2 and is_short(held[1]):
+        held = [join(*held)]
+    while held:
+        yield held.pop(0), not held
 
 
 def in_step(parts: Iterable[Table]) -> Iterator[Table]:

@@ -77,6 +77,23 @@ def read_flat(body: Body, start: int, end: int, limits: Limits) -> tuple[Floats,
     return np.hstack(parts) if parts[1:] else parts[0], complete
 
 
+def read_lines(text: bytes, rows: int, width: int) -> Floats | None:
+    """That many lines of `1,2,…`, without gaps."""
+    if not AVAILABLE or b"[" in text:
+        return None
+    values, filled, start = np.empty((rows, width)), 0, 0
+    end = len(text) - text.endswith(b"\n")
+    while start <= end:
+        cut = text.find(b"\n", start + SLICE_BYTES, end)
+        cut = end if cut < 0 else cut
+        part = _parse(b"[[%b]]" % text[start:cut].replace(b"\n", b"],["))
+        if part is None or part.shape[1] != width:
+            return None
+        values[filled : filled + len(part)] = part
+        filled, start = filled + len(part), cut + 1
+    return values
+
+
 def _parse(text: bytes | memoryview) -> Floats | None:
     if not hasattr(_local, "parser"):
         _local.parser = Parser()

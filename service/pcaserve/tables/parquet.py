@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from pcaserve.tables.batches import BATCH_CELLS, in_step, join
-from pcaserve.tables.columnar import footer, reading, writing
+from pcaserve.tables.columnar import parquet_sizes, reading, writing
 from pcaserve.tables.formats import Chunks
 from pcaserve.tables.limits import LABEL_BYTES, Limits
 from pcaserve.tables.options import ReadOptions
@@ -18,12 +18,12 @@ _READ_BYTES = 1 << 20
 
 
 def read(body: Body, options: ReadOptions, limits: Limits) -> Table:
-    return join(_tables(pa.BufferReader(pa.py_buffer(body)), options, limits, True), limits)
+    return join(_tables(pa.BufferReader(pa.py_buffer(body)), options, limits, body), limits)
 
 
 def read_batches(file: BinaryIO, options: ReadOptions, limits: Limits) -> Iterator[Table]:
     """The file must be seekable, since its description is at its end."""
-    return _tables(file, options, limits, False)
+    return _tables(file, options, limits, None)
 
 
 def write(frame: Frame) -> Chunks:
@@ -31,9 +31,11 @@ def write(frame: Frame) -> Chunks:
     return writing.chunks(frame, lambda *to: pq.ParquetWriter(*to, use_dictionary=False))
 
 
-def _tables(file: Any, options: ReadOptions, limits: Limits, whole: bool) -> Iterator[Table]:
+def _tables(file: Any, options: ReadOptions, limits: Limits, body: Body | None) -> Iterator[Table]:
+    """An upload comes as a `body` too, and the limits then hold for the whole of it."""
+    whole = body is not None
     with reading.refusing("invalid_parquet", "Parquet"):
-        groups = footer.row_groups(file)
+        groups = parquet_sizes.row_groups(file, body)
         metadata = pq.read_metadata(file)
         step, shared = _plan(metadata, groups, limits, whole)
         source = pq.ParquetFile(
@@ -48,7 +50,7 @@ def _tables(file: Any, options: ReadOptions, limits: Limits, whole: bool) -> Ite
 
 
 def _plan(
-    metadata: Any, groups: list[tuple[int, list[footer.Chunk]]], limits: Limits, whole: bool
+    metadata: Any, groups: list[tuple[int, list[parquet_sizes.Chunk]]], limits: Limits, whole: bool
 ) -> tuple[int, list[int]]:
     """Check the declared size. Returns a batch's rows, and the columns to keep as dictionaries.
 

@@ -1,17 +1,15 @@
 """A file of any length, in any format that can be read a part at a time, as a run of Tables."""
 
-import gzip
-import zlib
 from collections.abc import Iterator
-from typing import BinaryIO, cast
+from contextlib import ExitStack
+from typing import BinaryIO
 
-from pcaserve.errors import UnreadableError, UnsupportedError
-from pcaserve.tables import formats
+from pcaserve.errors import UnsupportedError
+from pcaserve.tables import formats, gzip
 from pcaserve.tables.limits import Limits
 from pcaserve.tables.options import ReadOptions
 from pcaserve.tables.sources import peek
 from pcaserve.tables.table import Table
-from pcaserve.tables.upload import GZIP
 
 HEAD_BYTES = 1 << 20  # enough to hold the first line of JSON Lines
 
@@ -20,11 +18,10 @@ def read_batches(
     file: BinaryIO, media_type: str, options: ReadOptions, limits: Limits
 ) -> Iterator[Table]:
     head, file = peek(file, HEAD_BYTES)
-    try:
-        if head.startswith(GZIP):
-            plain = cast(BinaryIO, gzip.GzipFile(fileobj=file))
-            head, file = peek(plain, HEAD_BYTES, seek=False)
-            media_type = "" if "gzip" in media_type else media_type
+    with ExitStack() as stack:
+        if head.startswith(gzip.MAGIC):
+            head, file = peek(stack.enter_context(gzip.opened(file)), HEAD_BYTES, seek=False)
+            media_type = gzip.inner_type(media_type)
         format = None if media_type.startswith("multipart/") else formats.identify(head, media_type)
         if format in (None, formats.XLSX) or (format == formats.PARQUET and not file.seekable()):
             raise UnsupportedError(
@@ -34,5 +31,3 @@ def read_batches(
             )
         assert format is not None
         yield from format.codec.read_batches(file, options, limits)
-    except (gzip.BadGzipFile, EOFError, zlib.error):
-        raise UnreadableError("invalid_gzip", "The gzip data is damaged or cut short.") from None

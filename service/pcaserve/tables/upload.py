@@ -1,8 +1,6 @@
 """What a table may arrive wrapped in: gzip, a form, or both."""
 
-import gzip
 import io
-import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -14,6 +12,7 @@ from multipart import (  # type: ignore[import-untyped]
 )
 
 from pcaserve.errors import InvalidError, UnreadableError, UnsupportedError, quoted
+from pcaserve.tables import gzip
 from pcaserve.tables.formats import media_type_in
 from pcaserve.tables.limits import Limits
 from pcaserve.tables.sources import Body
@@ -21,7 +20,6 @@ from pcaserve.tables.sources import Body
 FORM = "multipart/form-data"
 MAX_PARTS = 1000
 MAX_FIELD_BYTES = 1 << 20
-GZIP = b"\x1f\x8b"
 _STEP = 1 << 20
 _FILE_FIELDS = ("file", "data")
 
@@ -36,7 +34,7 @@ class Upload:
 
 
 def is_wrapped(body: Body, media_type: str) -> bool:
-    return media_type == FORM or body[:2] == GZIP
+    return media_type == FORM or body[:2] == gzip.MAGIC
 
 
 def unwrap(body: Body, content_type: str, content_encoding: str, limits: Limits) -> Upload:
@@ -54,26 +52,19 @@ def unwrap(body: Body, content_type: str, content_encoding: str, limits: Limits)
     if media_type == FORM:
         # Browsers take a file's type from its name, and call a CSV file an Excel workbook.
         (body, fields), media_type = _open_form(body, content_type), ""
-    if body[:2] == GZIP:
+    if body[:2] == gzip.MAGIC:
         body = _gunzip(body, limits)
-        media_type = "" if "gzip" in media_type else media_type
+        media_type = gzip.inner_type(media_type)
     return Upload(body, media_type, fields)
 
 
 def _gunzip(body: Body, limits: Limits) -> bytearray:
     plain = bytearray()
-    try:
-        with gzip.GzipFile(fileobj=io.BytesIO(body)) as stream:
-            while piece := stream.read(_STEP):
-                limits.check_expansion(len(plain) + len(piece))
-                limits.reserve(len(plain))
-                plain += piece
-    except (OSError, EOFError, zlib.error):
-        raise UnreadableError(
-            "invalid_gzip",
-            "The body isn't valid gzip, or is cut short. With curl, send files with"
-            " --data-binary, not -d.",
-        ) from None
+    with gzip.opened(io.BytesIO(body)) as stream:
+        while piece := stream.read(_STEP):
+            limits.check_expansion(len(plain) + len(piece))
+            limits.reserve(len(plain))
+            plain += piece
     return plain
 
 

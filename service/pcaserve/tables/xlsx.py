@@ -1,10 +1,12 @@
-"""Excel workbooks. A sheet's cells become text, and are then read as a text table's are."""
+"""Excel workbooks. A sheet's cells are read as a text table's are."""
 
 import datetime
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import chain, islice
+from operator import add
 from typing import Any
 
+import numpy as np
 from python_calamine import (
     CalamineError,
     CalamineSheet,
@@ -22,11 +24,11 @@ from pcaserve.tables.limits import Limits
 from pcaserve.tables.options import ReadOptions
 from pcaserve.tables.sources import Body
 from pcaserve.tables.table import Table, no_rows
-from pcaserve.tables.text import layout, notation
+from pcaserve.tables.text import footer, layout, notation
 from pcaserve.tables.text.cells import Grid
 from pcaserve.tables.text.dialect import SAMPLE_ROWS, Rows
 
-BLOCK_CELLS = 1 << 16
+BLOCK_CELLS = 1 << 14
 
 
 def read(body: Body, options: ReadOptions, limits: Limits) -> Table:
@@ -76,8 +78,12 @@ def _tables(
     sheet: CalamineSheet, options: ReadOptions, limits: Limits, reading: dict[str, Any]
 ) -> Iterator[Table]:
     grid = numbers = None
-    for block, is_last in mark_last(_blocks(sheet, options.skip_rows or 0)):
+    blocks = _blocks(sheet, options.skip_rows or 0)
+    for block, is_last in mark_last(blocks, add, lambda last: len(last) <= footer.MAX_ROWS):
         lines, cells = zip(*block, strict=True)
+        if grid and not is_last and (table := _as_numbers(cells, lines, grid)):
+            yield table
+            continue
         # Only numbers that were typed as text have a decimal mark.
         typed = (cell for cell in chain.from_iterable(cells) if type(cell) is str)
         numbers = numbers or notation.detect(typed, options)
@@ -88,6 +94,30 @@ def _tables(
             grid = Grid(rows, found, numbers, limits, **reading)
         if table := grid.convert(rows, is_last):
             yield table
+
+
+def _as_numbers(cells: Sequence[list[Any]], lines: Sequence[int], grid: Grid) -> Table | None:
+    """Rows that have just numbers or nothing wherever no labels are due need no detour by text."""
+    columns = list(zip(*cells, strict=True))
+    kept = set(grid.kept)
+    others = (column for place, column in enumerate(columns) if place not in kept)
+    if len(columns) < grid.width or any(column.count("") < len(cells) for column in others):
+        return None
+    values, labels = np.full((len(cells), len(kept)), np.nan, order="F"), {}
+    for at, place in enumerate(grid.kept):
+        column = columns[place]
+        if at in grid.text:
+            labels[at] = grid.labels([_text(cell, grid.notation.decimal) for cell in column], at)
+            continue
+        if not set(map(type, column)) <= {float, int}:
+            column = tuple(np.nan if cell == "" else cell for cell in column)
+            if not set(map(type, column)) <= {float, int}:
+                return None
+        values[:, at] = column
+    grid.add_up(values)
+    table = grid.table(values, lines)
+    table.labels = labels
+    return table
 
 
 def _blocks(sheet: CalamineSheet, skip: int) -> Iterator[list[tuple[int, list[Any]]]]:

@@ -23,6 +23,8 @@ _NEEDED = re.compile(
     r"(?i)(xl[/\\].*\.(xml|rels)|_rels[/\\]\.rels|\[Content_Types\]\.xml)"
 ).fullmatch
 _SHARED = re.compile(rb"[<:]sst\b").search
+_DIMENSION = re.compile(rb'<dimension ref="(?:[A-Z]+\d+:)?([A-Z]{1,3})(\d{1,7})"').search
+_UNUSUAL = re.compile(rb":c[\s/>]").search  # a cell with a namespace
 _STEP = 1 << 20
 _DAMAGE = (
     zipfile.BadZipFile,
@@ -50,7 +52,7 @@ def checked(body: Body, limits: Limits) -> tuple[io.BytesIO, TooLargeError | Non
             while parts:
                 name, xml = parts.popitem()
                 try:
-                    if b"sheetData" in xml:
+                    if b"sheetData" in xml and not _is_plainly_small(xml, strings.lengths, limits):
                         _Sheet(strings.lengths, limits).scan(xml)
                     archive.writestr(name, xml)
                 except TooLargeError as error:
@@ -87,6 +89,29 @@ def _parts(body: Body, limits: Limits) -> dict[str, bytes]:
             with archive.open(entry) as part:  # with a size, zlib stops there even if it is a lie
                 parts[entry.filename] = part.read(entry.file_size)
         return parts
+
+
+def _is_plainly_small(xml: bytes, lengths: list[int], limits: Limits) -> bool:
+    """Whether each cell is spelled as Excel does, within a declared range that the limits allow.
+
+    One search settles that in a tenth of the time that following each cell takes.
+    """
+    if not (corner := _DIMENSION(xml, 0, 4096)) or _UNUSUAL(xml) or b"<!" in xml:
+        return False
+    letters, digits = corner[1].decode(), corner[2].decode()
+    most_columns = _column_number(letters[0] + "Z" * (len(letters) - 1))
+    most_rows = int(digits[0] + "9" * (len(digits) - 1))
+    most_text = xml.count(b't="s"') * max(lengths) if lengths else 0
+    if max(most_rows * most_columns * CELL_BYTES, most_text) > limits.max_bytes:
+        return False
+    place = _up_to(letters, "A-Z") + _up_to(digits, "0-9")
+    other_cell = rf'<c(?![a-zA-Z]| r="{place}"(?: (?:s|t|cm|vm)="\w+")* ?/?>)'
+    return not re.search(other_cell.encode(), xml)
+
+
+def _up_to(last: str, alphabet: str) -> str:
+    """A pattern for what is shorter than `last`, or as long and doesn't start later."""
+    return f"[{alphabet[0]}-{last[0]}]?[{alphabet}]{{0,{len(last) - 1}}}"
 
 
 class _Scanner(ABC):

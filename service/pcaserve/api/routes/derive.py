@@ -46,7 +46,6 @@ class CalibrateOptions(MatchOptions, Lifetime):
 )
 def update_model(call: Call) -> Reply:
     """Add rows to an updatable model. The result is a new model, of all the rows together."""
-    call.leave_loop()
     model = call.model()
     width, na_values = fitting.summary_of(model).width, model.options.na_values
     if call.pipe:
@@ -61,7 +60,7 @@ def update_model(call: Call) -> Reply:
     if table is None:
         more = streams.fold(call, options, sampling, model.columns)
     else:
-        call.spend(table.values.size * width)
+        call.spend(table.values.size * width + work.eigen(width))
         more = fold_tables([table], sampling, call.limits, model.columns)
     call.spend(work.fit(width, width, model.options))
     return create_as_json(call, fitting.update(model, more.summary), options.ttl, more.report)

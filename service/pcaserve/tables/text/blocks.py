@@ -57,9 +57,10 @@ class Blocks:
 
     def _pieces(self) -> Iterator[tuple[bytes, bool]]:
         decoder = None
-        piece = read_fully(self._file, min(FIRST_BYTES, self._size))
+        piece = read_fully(self._file, size := min(FIRST_BYTES, self._size))
         while piece:
-            following = read_fully(self._file, self._size)
+            size = min(2 * size, self._size)  # long lines need a second block to be judged by
+            following = read_fully(self._file, size)
             if self.encoding or not piece.isascii():
                 if decoder is None:
                     self.encoding = self.encoding or _detect(piece + _character_end(following))

@@ -60,9 +60,8 @@ def _plain(block: bytes, count: int, delimiter: str, grid: Grid) -> Parsed | Non
         if marks[0] == marks[1] or any(other in block and other not in marks for other in b",."):
             return None
         block = block.translate(bytes.maketrans(marks, b",."))
-    text = b"".join((b"[", block.removesuffix(b"\n").replace(b"\n", b"],["), b"]"))
-    dense = json_dense.read_rows(text, 0, len(text), grid.limits)
-    return (dense[0], {}) if dense and dense[0].shape == (count, grid.width) else None
+    values = json_dense.read_lines(block, count, grid.width)
+    return None if values is None else (values, {})
 
 
 def _tall(block: bytes, count: int, delimiter: str, grid: Grid) -> Parsed | None:

@@ -10,7 +10,7 @@ from pcaserve.tables.limits import Limits
 from pcaserve.tables.options import ReadOptions
 from pcaserve.tables.sources import BodyFile, Source, count_byte
 from pcaserve.tables.table import Table, no_rows
-from pcaserve.tables.text import dialect, layout, notation
+from pcaserve.tables.text import dialect, footer, layout, notation
 from pcaserve.tables.text.blocks import QuotedBlocks
 from pcaserve.tables.text.cells import Grid
 
@@ -22,7 +22,7 @@ _GLUED = re.compile(r'(?i)[a-z)\]"]-?\d+(\.\d+)?$|^-?\d+\.\d+"?[a-z]').search
 
 def tables(file: Source, options: ReadOptions, limits: Limits) -> Iterator[Table]:
     source = QuotedBlocks(file, options.encoding, limits)
-    blocks = mark_last(source)
+    blocks = mark_last(source, lambda a, b: (a[0], a[1] + b[1]), lambda b: not _tail_start(b[1]))
     first_line, lines, is_last, ended = _head(blocks, options.skip_rows or 0)
     declared = dialect.declared(lines[0])
     if declared:
@@ -42,14 +42,22 @@ def tables(file: Source, options: ReadOptions, limits: Limits) -> Iterator[Table
     for (line, block), is_last in blocks:
         grid.reading["encoding"] = source.encoding or encoding
         end = len(block)
-        if is_last:  # the last lines may hold totals
-            end = source.cut(block[:-1024])
+        if is_last:
+            end = source.cut(block[: _tail_start(block)])
         yield from _convert(block[:end], line, delimiter, grid, limits)
         if is_last:
             line += count_byte(block, b"\n", 0, end)
             tail = dialect.split(_lines(block[end:]), line, delimiter)
             if table := grid.convert(tail, True):
                 yield table
+
+
+def _tail_start(block: bytes) -> int:
+    """Where the lines that may hold totals start, before any blank ones; 0 if there are no more."""
+    at = len(block.rstrip(b"\n\t ,;|"))
+    for _ in range(footer.MAX_ROWS):
+        at = max(block.rfind(b"\n", 0, at), 0)
+    return at and at + 1
 
 
 def _convert(

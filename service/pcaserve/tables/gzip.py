@@ -1,0 +1,28 @@
+"""gzip around any format. ISA-L inflates about twice as fast as zlib."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, BinaryIO
+
+from isal import igzip, isal_zlib
+
+from pcaserve.errors import UnreadableError
+
+MAGIC = b"\x1f\x8b"
+_DAMAGE: Any = (igzip.BadGzipFile, EOFError, isal_zlib.error)
+
+
+@contextmanager
+def opened(file: BinaryIO) -> Iterator[BinaryIO]:
+    try:
+        yield igzip.IGzipFile(fileobj=file)  # type: ignore[no-untyped-call, misc]
+    except _DAMAGE:
+        raise UnreadableError(
+            "invalid_gzip",
+            "The body isn't valid gzip, or is cut short. With curl, send files with"
+            " --data-binary, not -d.",
+        ) from None
+
+
+def inner_type(media_type: str) -> str:
+    return "" if "gzip" in media_type else media_type

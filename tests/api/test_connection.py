@@ -1,0 +1,73 @@
+"""Large bodies bypass the HTTP parser, so their edges are tested on raw sockets."""
+
+import http.client
+import json
+import socket
+import time
+
+import pytest
+
+from tests.support.api import npy
+from tests.support.matrices import close, correlated
+from tests.support.server import pcaserve
+
+ROWS = correlated(60_000, 20)
+BODY = npy(ROWS)
+PROBE = b"GET /healthz HTTP/1.1\r\nHost: localhost\r\n\r\n"
+QUERIES = ["scores=false", "stream=true"]
+
+
+def post(query, body):
+    head = f"POST /v1/models?store=false&{query} HTTP/1.1\r\nHost: localhost\r\n"
+    return f"{head}Content-Length: {len(body)}\r\n\r\n".encode() + body
+
+
+def connect(server):
+    return socket.create_connection(("127.0.0.1", server.port), 20)
+
+
+def next_reply(file):
+    status = int(file.readline().split()[1])
+    return status, json.loads(file.read(int(http.client.parse_headers(file)["content-length"])))
+
+
+@pytest.mark.parametrize("query", QUERIES)
+def test_requests_that_follow_at_once_are_answered(server, query):
+    with connect(server) as connection, connection.makefile("rb") as replies:
+        connection.sendall(post(query, BODY) * 2 + PROBE)
+        for _ in range(2):
+            close(next_reply(replies)[1]["mean"], ROWS.mean(axis=0))
+        assert next_reply(replies) == (200, {"status": "ok"})
+
+
+def test_a_request_within_a_refused_stream_is_only_data(server):
+    body = b"a,b\n1,2\n3,4,5\n" + b"6,7\n" * 6_000_000 + b"GET /metrics HTTP/1.1\r\n\r\n"
+    with connect(server) as connection, connection.makefile("rb") as replies:
+        connection.sendall(post("stream=true", body) + PROBE)
+        assert next_reply(replies)[1]["code"] == "ragged_row"
+        assert next_reply(replies) == (200, {"status": "ok"})
+
+
+@pytest.mark.parametrize("query", QUERIES)
+def test_an_upload_that_stops_half_way(tmp_path, query):
+    request = post(query, BODY)
+    with pcaserve(tmp_path, "--stall-seconds", 0.5, "--memory-mb", 250) as server:
+        for sent in (200, 300_000, 5_000_000) * 3:
+            with connect(server) as connection:
+                connection.sendall(request[:sent])
+        with connect(server) as connection, connection.makefile("rb") as replies:
+            for at in range(0, len(request), 2_000_000):  # slow, but not stalled
+                connection.sendall(request[at : at + 2_000_000])
+                time.sleep(0.2 * (at + 2_000_000 < len(request)))
+            assert next_reply(replies)[0] == 200
+            connection.sendall(request[:5_000_000])
+            assert next_reply(replies)[0] == 408
+        assert "Traceback" not in server.log()
+
+
+def test_an_idle_connection_is_closed(tmp_path):
+    with pcaserve(tmp_path, "--stall-seconds", 0.2) as server, connect(server) as connection:
+        connection.sendall(PROBE)
+        with connection.makefile("rb") as replies:
+            assert next_reply(replies)[0] == 200
+            assert replies.read() == b""
