@@ -28,7 +28,8 @@ def as_holder(server, key):
 
 def path_of(operation, **names):
     return operation.path.format(
-        **{"id": "x", "name": "x", "job_id": "x", "kind": "scree", "format": "svg"} | names
+        version=1,
+        **{"id": "x", "name": "x", "job_id": "x", "kind": "scree", "format": "svg"} | names,
     )
 
 

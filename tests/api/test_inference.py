@@ -51,6 +51,13 @@ def test_many_rows_compressed(client, model, binary):
     close(result.as_numpy("scores"), np.tile(R_SCORES, (50_000, 1)))
 
 
+def test_a_model_has_one_version(client, model):
+    assert client.get_model_metadata(model, "1")["versions"] == ["1"]
+    close(client.infer(model, [tensor(R)], "1").as_numpy("scores"), R_SCORES)
+    assert client.is_model_ready(model, "1")
+    assert not client.is_model_ready(model, "2")
+
+
 def test_the_client_shows_the_cause_of_an_error(client, model):
     with pytest.raises(InferenceServerException, match="The rows have 3 columns"):
         client.infer(model, [tensor(np.ones((1, 3)))])

@@ -38,7 +38,9 @@ def test_each_example_works(tmp_path, wine):
         lda = api.fit(classes, method="lda", label=3)
         for operation in filter(lambda each: each.example, OPERATIONS):
             name = (lda if operation.path.endswith("predict") else model)["id"]
-            path = operation.path.format(id=name, name="new", kind="scores", format="svg")
+            path = operation.path.format(
+                version=1, id=name, name="new", kind="scores", format="svg"
+            )
             reply = api.request(operation.method, path, operation.example)
             assert reply.is_success, reply.text
 

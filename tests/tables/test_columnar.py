@@ -101,3 +101,9 @@ def test_parquet_text_in_any_encoding(encoding):
 def test_an_arrow_file_with_an_unframed_schema():
     body = arrow(pa.table({"a": [1.5, 2]}), pa.ipc.new_file)
     assert read(body[:8] + b"\4" + bytes(7) + body[16:]).values.tolist() == [[1.5], [2]]
+
+
+def test_a_parquet_page_s_checksum_is_used():
+    body = parquet(pa.table({"a": [1.5, 2.5]}), compression=None, write_page_checksum=True)
+    damaged = body.replace(np.float64(1.5).tobytes(), np.float64(9.5).tobytes(), 1)
+    assert refusal(damaged).code == "invalid_parquet"

@@ -113,3 +113,9 @@ def test_formats_are_told_apart(body, media_type, format):
 def test_other_files_are_unknown(body):
     with pytest.raises(UnsupportedError):
         formats.identify(body, "")
+
+
+@pytest.mark.parametrize("above", ["```json", "// rows", "# rows"])
+def test_json_under_a_fence_or_comment_is_refused_as_json(above):
+    error = refusal(above + '\n[{"a": 1}, {"a": 2}]')
+    assert (error.code, error.line) == ("invalid_json", 1)

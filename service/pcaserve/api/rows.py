@@ -1,5 +1,7 @@
 """The numbers that a route works on: a posted table's columns, chosen or matched, without gaps."""
 
+from typing import TypeVar
+
 import numpy as np
 
 from pcaserve.api.call import Call
@@ -11,6 +13,8 @@ from pcaserve.models import work
 from pcaserve.models.model import Model
 from pcaserve.tables.selection import GapOptions, Selection, select, select_sample
 from pcaserve.tables.table import Table
+
+Matching = TypeVar("Matching", bound=MatchOptions)
 
 
 def sample(
@@ -31,8 +35,13 @@ def sample(
     return rows
 
 
+def read_for(call: Call, model: Model, kind: type[Matching]) -> tuple[Selection, Matching]:
+    """The posted rows that a model is to be applied to, and the options."""
+    table, options = call.read(kind, model.options.na_values)
+    return for_model(call, table, options, model), options
+
+
 def for_model(call: Call, table: Table, options: MatchOptions, model: Model) -> Selection:
-    """The rows to apply a model to."""
     rows = call.selection = select(table, model.columns.find_in(table), options.na_values)
     if rows.gaps is None:
         return rows

@@ -26,6 +26,7 @@ class TensorMetadata(Schema):
 
 class ModelMetadata(Schema):
     name: str
+    versions: list[str]
     platform: str
     inputs: list[TensorMetadata]
     outputs: list[TensorMetadata]

@@ -1,5 +1,6 @@
 """A store in Redis or Valkey, which replicas on many machines share."""
 
+import logging
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from typing import Any
@@ -14,6 +15,8 @@ from pcaserve.store.base import disk_full, over_quota
 PREFIX = "pcaserve:"
 MAX_VALUE_BYTES = 512 << 20
 TIMEOUT_SECONDS = 5
+
+logger = logging.getLogger("pcaserve")
 
 # KEYS: the value, its folder's names, its folder's bytes. A script runs as one step.
 WRITE = """
@@ -61,6 +64,8 @@ class RedisStore:
         elif settings.get("aof_enabled") == 0 and settings.get("save") == "":
             cause = "keep nothing on disk. Set appendonly yes and appendfsync always."
         else:
+            if settings.get("aof_enabled") == 0:
+                logger.warning("If Redis crashes, it loses recent models. Set appendonly yes.")
             return
         raise UnavailableError("store_unavailable", f"This Redis is set to {cause}")
 

@@ -50,9 +50,15 @@ class Format:
 
 
 _JSON = re.compile(rb'(\xef\xbb\xbf)?\s*(\{|\[\s*([\[\]{"\d.+-]|null|true|false|NaN|Inf|$))')
+# Not JSON, but the JSON readers' error is the one that helps.
+_FENCED_JSON = re.compile(rb'(```|//|/\*|#)[^\n]{0,200}\n\s*(\[\s*[\[{]|\{\s*")')
 _NEXT_VALUE = re.compile(rb"\s*[\[{]")
 _MARKUP = re.compile(rb"(?i)\s*<(\?xml|!doctype|html|[a-z][^,;\t\n]*>\r?(\n|$))|%PDF")
 _CONTROL = re.compile(rb"[\x01-\x08\x0e-\x19]|\x00\x00\x00|\A[^\n]*\x00")
+
+
+def _is_json(body: Body) -> object:
+    return _JSON.match(body) or _FENCED_JSON.match(body)
 
 
 def _is_json_lines(body: Body) -> bool:
@@ -75,7 +81,7 @@ def _is_text(body: Body) -> bool:
 
 QUICK_COLUMNS_BYTES = 12 << 10  # a few bytes can be a column, and each is judged in Python
 
-JSON = Format("json", "json", ("application/json", "text/json"), _JSON.match, math.inf)
+JSON = Format("json", "json", ("application/json", "text/json"), _is_json, math.inf)
 NPY = Format("npy", "npy", ("application/x-npy",), re.compile(rb"\x93NUMPY").match, math.inf)
 JSON_LINES = Format(
     "jsonl",

@@ -44,6 +44,7 @@ def _tables(file: Any, options: ReadOptions, limits: Limits, body: Body | None) 
             read_dictionary=shared,
             buffer_size=0 if whole else _READ_BYTES,
             pre_buffer=False,
+            page_checksum_verification=True,
         )
         batches = source.iter_batches(step, use_threads=whole and metadata.num_rows > step)
         yield from in_step(reading.tables(batches, source.schema_arrow, options, limits, whole))

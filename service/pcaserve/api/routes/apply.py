@@ -43,10 +43,9 @@ class DiagnoseOptions(ApplyOptions):
 def transform(call: Call) -> Reply:
     """Project rows onto the components. Columns match by name if both sides have names."""
     model = call.model()
-    table, options = call.read(TransformOptions, model.options.na_values)
-    rows = posted.for_model(call, table, options, model).values
-    call.expect(len(rows), model.fitted.n_components, rows.shape[1])
-    fields = {"scores": model.fitted.transform(rows, options.n_components)}
+    rows, options = posted.read_for(call, model, TransformOptions)
+    call.expect(len(rows.values), model.fitted.n_components, model.fitted.n_features)
+    fields = {"scores": model.fitted.transform(rows.values, options.n_components)}
     return answer(call, options, fields, "scores", lambda: model.score_names(options.n_components))
 
 
@@ -80,11 +79,11 @@ def reconstruct(call: Call) -> Reply:
     """Rebuild rows from their leading components, which denoises them."""
     model = call.model()
     pca = model.pca("reconstruct")
-    table, options = call.read(TransformOptions, model.options.na_values)
-    rows = posted.for_model(call, table, options, model).values
-    call.expect(len(rows), pca.n_features, 2 * pca.n_components)
-    rebuilt = pca.reconstruct(rows, options.n_components)
-    fields = {"data": rebuilt, "features": model.columns.names, "rmse": steps.rmse(rows, rebuilt)}
+    rows, options = posted.read_for(call, model, TransformOptions)
+    call.expect(len(rows.values), pca.n_features, 2 * pca.n_components)
+    rebuilt = pca.reconstruct(rows.values, options.n_components)
+    rmse = steps.rmse(rows.values, rebuilt)
+    fields = {"data": rebuilt, "features": model.columns.names, "rmse": rmse}
     return answer(call, options, fields, "data", lambda: model.columns.labels)
 
 
@@ -100,8 +99,7 @@ def predict(call: Call) -> Reply:
     model = call.model()
     if not isinstance(lda := model.fitted, Lda):
         raise InvalidError("wrong_method", "predict needs a model fitted with method=lda.")
-    table, options = call.read(ApplyOptions, model.options.na_values)
-    rows = posted.for_model(call, table, options, model)
+    rows, options = posted.read_for(call, model, ApplyOptions)
     call.expect(len(rows.values), len(lda.classes), lda.n_features + len(lda.classes))
     probabilities = lda.probabilities(rows.values)
     labels = list(map(lda.classes.__getitem__, probabilities.argmax(axis=1).tolist()))
@@ -121,20 +119,21 @@ def diagnose(call: Call) -> Reply:
     """Say how unusual each row is. T² measures within the model, and SPE the distance from it."""
     model = call.model()
     pca, limits = model.pca("diagnose"), model.limits
-    table, options = call.read(DiagnoseOptions, model.options.na_values)
-    rows = posted.for_model(call, table, options, model).values
-    call.expect(len(rows), 4, pca.n_features * pca.n_components)
-    t2, spe = monitor.statistics(pca, rows)
+    rows, options = posted.read_for(call, model, DiagnoseOptions)
+    call.expect(len(rows.values), 4, pca.n_features * pca.n_components)
+    t2, spe = monitor.statistics(pca, rows.values)
     fields: dict[str, Any] = {"t2": t2, "spe": spe, "limits": limits}
     fields["t2_alarm"] = limits and t2 > limits.t2
     fields["spe_alarm"] = limits and spe > limits.spe
     if reply_format(call, options):
-        unknown = np.full(len(rows), np.nan)
+        unknown = np.full(len(rows.values), np.nan)
         columns = [unknown if fields[name] is None else fields[name] for name in DIAGNOSIS]
         return answer(call, options, {"all": np.column_stack(columns)}, "all", lambda: DIAGNOSIS)
     if options.include:
-        call.expect(2 * len(rows), pca.n_features, pca.n_components)
-        fields["t2_contributions"], fields["spe_contributions"] = monitor.contributions(pca, rows)
+        call.expect(2 * len(rows.values), pca.n_features, pca.n_components)
+        fields["t2_contributions"], fields["spe_contributions"] = monitor.contributions(
+            pca, rows.values
+        )
         fields["features"] = model.columns.names
     return answer(call, options, fields, "t2", lambda: DIAGNOSIS)
 

@@ -1,18 +1,21 @@
 """The Open Inference Protocol (v2), as KServe, Triton and MLServer clients speak it."""
 
+from dataclasses import replace
 from typing import Any
 
 from pcaserve import __version__
 from pcaserve.api import rows as posted
 from pcaserve.api import schemas_v2
 from pcaserve.api.call import Call
-from pcaserve.api.operation import Routes
+from pcaserve.api.operation import Operation, Routes
 from pcaserve.api.options import MatchOptions
 from pcaserve.api.replies import Reply, dumps, json_reply
+from pcaserve.errors import NotFoundError
 from pcaserve.tables import json_cells, tensors
 
 routes = Routes()
 
+VERSION = "1"
 HEADER_LENGTH = "inference-header-content-length"
 PLAIN = MatchOptions.model_construct(missing="error", na_values=[])
 
@@ -46,6 +49,7 @@ def model_metadata(call: Call) -> Reply:
     return json_reply(
         {
             "name": call.path["id"],
+            "versions": [VERSION],
             "platform": "pcaserve",
             "inputs": [{"name": "data", "datatype": "FP64", "shape": [-1, fitted.n_features]}],
             "outputs": [{"name": "scores", "datatype": "FP64", "shape": [-1, fitted.n_components]}],
@@ -92,3 +96,20 @@ def infer(call: Call) -> Reply:
     output["parameters"] = {"binary_data_size": scores.nbytes}
     head, data = dumps(fields), scores.astype("<f8", copy=False).ravel().view("u1").data
     return Reply([head, data], 200, "application/octet-stream", {HEADER_LENGTH: str(len(head))})
+
+
+def _with_version(operation: Operation) -> Operation:
+    """Some clients always name a version. A model never changes, so it has just one."""
+
+    def handler(call: Call) -> Reply:
+        if call.path["version"] != VERSION:
+            raise NotFoundError("model_not_found", f"A model's only version is {VERSION}.")
+        return operation.handler(call)
+
+    handler.__name__ = f"{operation.handler.__name__}_of_version"
+    handler.__doc__ = f"{operation.handler.__doc__} The version is {VERSION}."
+    path = operation.path.replace("{id}", "{id}/versions/{version}")
+    return replace(operation, path=path, handler=handler)
+
+
+routes += [_with_version(operation) for operation in routes if "{id}" in operation.path]
