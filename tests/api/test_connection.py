@@ -71,3 +71,9 @@ def test_an_idle_connection_is_closed(tmp_path):
         with connection.makefile("rb") as replies:
             assert next_reply(replies)[0] == 200
             assert replies.read() == b""
+
+
+def test_raw_utf8_in_a_query_is_explained(server):
+    with connect(server) as connection:
+        connection.sendall(post("label=Größe", b"[[1]]"))
+        assert b"percent-encode" in connection.recv(1000)

@@ -96,3 +96,32 @@ def test_tennessee_eastman(api, public_data):
         assert missed == pytest.approx(published.loc[fault].tolist()[:2], abs=0.03)
         if fault in (4, 11):
             assert np.mean(reply["spe_contributions"][160:], axis=0).argmax() == 50
+
+
+def test_a_row_without_values_never_passes_for_normal(api):
+    normal = correlated(300, 6)
+    model = api.fit(normal, n_components=2, alpha=0.01)
+    path, outage = f"/v1/models/{model['id']}", np.r_[normal, np.full((900, 6), np.nan)]
+    assert api.refused(f"{path}/diagnose", outage, missing="model")["row"] == 300
+    calibrated = api.apply(model, "calibrate", outage, missing="model")
+    assert calibrated["limits"] == api.apply(model, "calibrate", normal)["limits"]
+    assert api.refused(f"{path}/calibrate", outage[295:], missing="model")["code"] == "too_few_rows"
+
+
+def test_a_dead_sensor_is_named(api):
+    rows = correlated(50, 4)
+    model = api.fit(rows, n_components=2)
+    rows[:, 2] = np.nan
+    (warning,) = api.apply(model, "diagnose", rows, missing="model")["warnings"]
+    assert "50 of them in the column 'x2'" in warning["message"]
+    path = f"/v1/models/{model['id']}/diagnose"
+    reply = api.request("POST", path, rows, missing="model", format="csv")
+    assert reply.headers["warning-codes"] == "filled_cells"
+    assert "exclude" not in api.refused(path, "1,2,3,4\n1,Bad,3,4\n1,2,3,5")["detail"]
+
+
+@pytest.mark.parametrize(("name", "width", "codes"), [("timestamp", 2, 0), ("Store No", 3, 1)])
+def test_a_clock_or_a_numbering_is_not_silently_analysed(api, name, width, codes):
+    lines = "".join(f"{1_700_000_000 + 180 * at},{at % 7},{at % 3}\n" for at in range(20))
+    model = api.fit(f"{name},a,b\n{lines}")
+    assert (model["n_features"], len(model["warnings"])) == (width, codes)

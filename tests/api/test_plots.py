@@ -180,3 +180,10 @@ def test_a_large_table_makes_a_small_report(api, shape):
 def test_the_server_starts_without_the_plotting_library():
     code = "import sys, pcaserve.api.app; print({'matplotlib', 'jinja2'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
+
+
+def test_the_report_has_the_rotation_and_the_rule(api, wine):
+    model = api.fit(wine, rotation="varimax", select="kaiser")
+    page = api.request("GET", f"/v1/models/{model['id']}/report").text
+    assert f"({max(model['rotated_loadings'][0]):+.3g})" in page.partition("after varimax")[2]
+    assert "The rule kaiser" in page

@@ -121,7 +121,9 @@ def test_readings(text, options, names, rows):
         ("s,a\nx,off\nx,5\nx,6", "not_a_number", 2, "na_values"),
         ("a\noff\noff\n1\n2\n3", "not_a_number", 2, "na_values"),
         ("s,a,b\nA,5,\nB,x,y\nC,1,2\nD,1,2\nE,1,2", "not_a_number", 3, "column 'a'"),
-        ("a,b\n1,12%\n2,15%", "not_a_number", 2, "plain number"),
+        ("a,b\n1,12%\n2,15\n3,7", "not_a_number", 2, "plain number"),
+        ("a,b\n1,$12\n2,€15", "not_a_number", 2, "plain number"),
+        ("a;b\n1;$1,234\n2;$2,345", "ambiguous_decimal", 2, "decimal="),
         ("a,b\n1,1_0\n2,3", "not_a_number", 2, "plain number"),
         ("a,b\n1,5,2\n3,4,25", "ragged_row", 2, "decimal mark"),
         ("s,a\nx,1,5\ny,2,5", "ragged_row", 2, "decimal mark"),
@@ -244,3 +246,45 @@ def test_totals_are_found_wherever_blocks_end(monkeypatch, width):
     for count in range(8, 60):
         text = line("name", "x") + line("r", 1.5) * count
         assert len(read(text + line("Total", 1.5 * count) + line("SD", 0)).values) == count
+
+
+@pytest.mark.parametrize(
+    ("text", "skipped"),
+    [
+        ("s,a,b\nTotal,16,20\nw,1,2\nx,3,4\ny,5,6\nz,7,8", [2]),
+        ("s,a,b\nw,1,2\nx,3,4\ny,5,6\nz,7,8\nTotal,16,20\nSD,2,2\n\nSource: us,,", [6, 7, 9]),
+        ("s,a,b\nw,1,2\nx,3,4\nN Total,4,6\ny,5,6\nz,7,8\nS Total,12,14\nSum,16,20", [4, 7, 8]),
+        ("s,a,b\nSubtotal,4,6\nw,1,2\nx,3,4\nSubtotal,12,14\ny,5,6\nz,7,8", [2, 5]),
+        ("a,b\n1,2\n3,4\nTotal,6\n5,6\n7,8", [4]),
+        ("s,a,b\nTotal,1,2\nx,3,4\nSum Ltd,5,6\nz,7,8", None),
+    ],
+)
+def test_totals_anywhere(text, skipped):
+    table = read(text)
+    assert_array_equal(numbers(table), [[1, 2], [3, 4], [5, 6], [7, 8]])
+    assert table.reading.get("skipped_lines") == skipped
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        'a,b\n12.5%,"$1,200.50"\n,-$3\n50%,$0',
+        "a;b\n12,5 %;1.200,50\xa0€\nNA;-3 €\n50 %;0 €",
+    ],
+)
+def test_columns_of_percentages_and_money(text):
+    assert_array_equal(read(text).values, [[0.125, 1200.5], [np.nan, -3], [0.5, 0]])
+
+
+def test_a_percent_column_stays_one_far_down():
+    assert refusal("a,b\n" + "1,5%\n" * 60_000 + "1,5\n" * 400_000).line == 60_002
+
+
+@pytest.mark.parametrize("unit", ["1-5", "000s", "$000"])
+def test_a_unit_may_have_digits(unit):
+    table = read(f"a,b,c\nEUR,kg,{unit}\n1,2,3\n4,5,7\n2,2,1")
+    assert (len(table.values), table.reading["skipped_lines"]) == (3, [2])
+
+
+def test_rows_of_separators_are_reported():
+    assert read(",\na,b\n1,2\n,\n\n3,4").reading["blank_lines"] == [4]

@@ -49,7 +49,9 @@ def answer(
         if not format.is_quick():
             call.leave_loop()
         frame = Frame(fields[main], names(), rows.labels() if labels is None else labels)
-        return Reply(format.codec.write(frame), 200, format.media_types[0])
+        codes = ", ".join(warning["code"] for warning in call.warnings)
+        headers = {"warning-codes": codes} if codes else {}
+        return Reply(format.codec.write(frame), 200, format.media_types[0], headers)
     # A service that sends rows to a model one at a time doesn't pay for an empty report.
     if call.model_id is None or call.warnings or not rows.is_plain:
         fields["warnings"], fields["input"] = call.warnings, rows.report()

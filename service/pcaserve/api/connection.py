@@ -26,6 +26,10 @@ class Connection(HttpToolsProtocol):
         self._watchdog.cancel()
         super().connection_lost(exc)
 
+    def send_400_response(self, msg: str) -> None:
+        # curl sends ?label=Größe as it is typed, which the parser refuses.
+        super().send_400_response(f"{msg} In a URL, percent-encode all that isn't ASCII.")
+
     def on_response_complete(self) -> None:
         if self.pipeline or self.transport.is_closing():
             super().on_response_complete()

@@ -1,13 +1,11 @@
 """The numbers that a route works on: a posted table's columns, chosen or matched, without gaps."""
 
-from typing import TypeVar
-
-import numpy as np
+from typing import Literal, TypeVar
 
 from pcaserve.api.call import Call
 from pcaserve.api.options import MatchOptions
 from pcaserve.engine.expectation import expected
-from pcaserve.engine.impute import ImputeOptions, empty_column
+from pcaserve.engine.impute import ImputeOptions
 from pcaserve.errors import InvalidError
 from pcaserve.models import work
 from pcaserve.models.model import Model
@@ -15,6 +13,8 @@ from pcaserve.tables.selection import GapOptions, Selection, select, select_samp
 from pcaserve.tables.table import Table
 
 Matching = TypeVar("Matching", bound=MatchOptions)
+# What `missing=model` does to a row with no values. Filled, it is the mean, and looks normal.
+Blank = Literal["fill", "drop", "refuse"]
 
 
 def sample(
@@ -27,7 +27,7 @@ def sample(
 ) -> Selection:
     """The rows to learn from."""
     rows = call.selection = select_sample(table, options, needs_label=needs_label)
-    _need_rows(rows)
+    _need_rows(rows, "Exclude sparse columns, or fill the gaps.")
     call.warn(rows.notices())
     if rows.gaps is not None and options.missing not in ("error", "drop"):
         call.spend(work.filling(len(rows.values), rows.values.shape[1], options.missing))
@@ -35,14 +35,25 @@ def sample(
     return rows
 
 
-def read_for(call: Call, model: Model, kind: type[Matching]) -> tuple[Selection, Matching]:
+def read_for(
+    call: Call, model: Model, kind: type[Matching], blank: Blank = "fill"
+) -> tuple[Selection, Matching]:
     """The posted rows that a model is to be applied to, and the options."""
     table, options = call.read(kind, model.options.na_values)
-    return for_model(call, table, options, model), options
+    return for_model(call, table, options, model, blank), options
 
 
-def for_model(call: Call, table: Table, options: MatchOptions, model: Model) -> Selection:
-    rows = call.selection = select(table, model.columns.find_in(table), options.na_values)
+def for_model(
+    call: Call, table: Table, options: MatchOptions, model: Model, blank: Blank = "fill"
+) -> Selection:
+    columns = model.columns.find_in(table)
+    try:
+        rows = call.selection = select(table, columns, options.na_values)
+    except InvalidError as error:
+        if error.detail.endswith("with exclude."):  # the model needs the column
+            cause = error.detail.rpartition(". ")[0]
+            error.detail = f"{cause}. Send a number, or list it in na_values and set missing."
+        raise
     if rows.gaps is None:
         return rows
     if options.missing == "error":
@@ -50,20 +61,23 @@ def for_model(call: Call, table: Table, options: MatchOptions, model: Model) -> 
         rows.refuse_gaps(f"Fill it in, or set missing to drop{also}.")
     if options.missing == "drop":
         rows.drop(np.logical_or.reduce(rows.gaps, axis=1))
-        _need_rows(rows)
-    else:
+    elif blank != "fill" and (empty := np.logical_and.reduce(rows.gaps, axis=1)).any():
+        if blank == "refuse":
+            what = "is missing, like the whole row, which can't be judged. Leave the row out."
+            raise table.fault("missing_value", what, int(empty.argmax()), columns.positions[0])
+        rows.drop(empty)
+    _need_rows(rows, "Send rows with values, or fill the gaps with missing=model.")
+    if options.missing == "model":
         pca = model.pca("missing=model")
         call.expect(len(rows.values), pca.n_features, 4 * pca.n_components**2)
         rows.values = expected(pca, rows.values)
     return rows
 
 
-def _need_rows(rows: Selection) -> None:
+def _need_rows(rows: Selection, remedy: str) -> None:
     if len(rows.values):
         return
-    if rows.gaps is not None and (empty := rows.gaps.all(axis=0)).any():
-        raise empty_column(int(empty.argmax()))
-    raise InvalidError(
-        "too_few_rows",
-        "Every row has a gap, so none is left. Exclude sparse columns, or fill the gaps.",
-    )
+    if rows.gaps is not None and (empty := rows.gaps.all(axis=0)).any() and not empty.all():
+        detail = f"It has no values, so no row is left. {remedy}"
+        raise InvalidError("empty_column", detail, feature=int(empty.argmax()))
+    raise InvalidError("too_few_rows", f"Every row has a gap, so none is left. {remedy}")

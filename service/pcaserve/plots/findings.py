@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from pcaserve.engine import monitor, steps
+from pcaserve.engine.arrays import Floats
 from pcaserve.engine.sample import Sample
 from pcaserve.plots.subject import Subject, legible, percent, strongest
 
@@ -72,19 +73,35 @@ def importance(subject: Subject) -> Finding:
     ]
     heads = ("Component", "Standard deviation", "Variance", "Share", "Cumulative")
     note = f"Shares are of the {subject.variance_name}. {_first(len(lines), fitted.n_components)}"
+    if rule := subject.model.options.select:
+        note += f" The rule {rule} chose how many to keep."
     return Finding("Importance of the components", note, heads, lines, (1, 2, 3, 4))
 
 
 def leading_columns(subject: Subject) -> Finding:
-    lines = []
-    for component, loadings in enumerate(subject.loadings[:MOST_LINES]):
-        chosen = [at for at in strongest(loadings, 5) if loadings[at]]
-        named = zip(_names(subject, chosen), loadings[chosen], strict=True)
-        columns = ", ".join(f"{name} ({loading:+.3g})" for name, loading in named)
-        lines.append((subject.axis_name(component), columns))
+    lines = [
+        (subject.axis_name(component), _leaders(subject, loadings))
+        for component, loadings in enumerate(subject.loadings[:MOST_LINES])
+    ]
     heads = ("Component", f"Columns, with their {'loadings' if subject.is_pca else 'coefficients'}")
     note = _first(len(lines), subject.model.fitted.n_components)
     return Finding("Leading columns", note, heads, lines)
+
+
+def rotated_columns(subject: Subject, rotated: Floats) -> Finding:
+    lines = [
+        (f"RC{component + 1}", _leaders(subject, loadings))
+        for component, loadings in enumerate(rotated[:MOST_LINES])
+    ]
+    note = f"The plots show the components before rotation. {_first(len(lines), len(rotated))}"
+    heads = ("Component", "Columns, with their rotated loadings")
+    return Finding("Leading columns after varimax", note, heads, lines)
+
+
+def _leaders(subject: Subject, loadings: Floats) -> str:
+    chosen = [at for at in strongest(loadings, 5) if loadings[at]]
+    named = zip(_names(subject, chosen), loadings[chosen], strict=True)
+    return ", ".join(f"{name} ({loading:+.3g})" for name, loading in named)
 
 
 def redundant_pairs(subject: Subject) -> Finding:

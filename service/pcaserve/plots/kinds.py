@@ -44,7 +44,7 @@ KINDS = {
     "scree": Kind(
         bars.scree,
         "Scree plot",
-        "Each component's share, and the running total. Those after the bend add little.",
+        "Each kept component's share, and the running total. Any after a bend add little.",
     ),
     "scores": Kind(
         points.scores,

@@ -14,8 +14,10 @@ from pcaserve.tables.table import Table
 
 Column = int | str
 
-# id, Sample ID, sample_id, SampleID; and index, which heads the row labels of a reply.
-is_identifier = re.compile(r"(?s)(.*[ _.-])?(id|ID|Id)|.*[a-z](ID|Id)|index").fullmatch
+# id, Sample ID, sample_id, SampleID; a timestamp; and index, which heads a reply's row labels.
+is_identifier = re.compile(
+    r"(?s)(.*[ _.-])?(id|ID|Id|(?i:time_?stamp|date_?time))|.*[a-z](ID|Id)|index"
+).fullmatch
 
 
 class ColumnOptions(Options):

@@ -16,6 +16,7 @@ from pcaserve.tables.sources import Body, BodyFile
 from pcaserve.tables.table import Frame, Label, Table
 from pcaserve.tables.text import reader
 from pcaserve.tables.text.cells import FORMULA_MARKS
+from pcaserve.tables.text.totals import without_subtotals
 
 CHUNK_CELLS = 1 << 15
 _CELLS_PER_LABEL = 16  # a label takes as long to write as this many numbers
@@ -25,11 +26,11 @@ _NEEDS_QUOTES = re.compile(r'[",;|\t\r\n]|^[ #\[{]').search
 
 
 def read(body: Body, options: ReadOptions, limits: Limits) -> Table:
-    return join(in_step(reader.tables(BodyFile(body), options, limits)), limits)
+    return without_subtotals(join(in_step(reader.tables(BodyFile(body), options, limits)), limits))
 
 
 def read_batches(file: BinaryIO, options: ReadOptions, limits: Limits) -> Iterator[Table]:
-    return in_step(reader.tables(file, options, limits))
+    return map(without_subtotals, in_step(reader.tables(file, options, limits)))
 
 
 def write(frame: Frame) -> Chunks:

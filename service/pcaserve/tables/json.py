@@ -18,7 +18,7 @@ _DATA = re.compile(rb'"data"[ \t\r\n]*:[ \t\r\n]*\[')
 _TAIL_BYTES = 4096
 _SPACE = b" \t\r\n"
 _NOTHING_ELSE = (b'{"data":[]}', b'{"data": []}', b"[]")
-_EXAMPLE = 'Send a list of rows, [[1, 2], [3, 4]], bare or as {"data": …}.'
+_EXAMPLE = 'Send a list of rows, [[1, 2]], or of records, [{"a": 1}], bare or as {"data": …}.'
 
 
 def read(body: Body, options: ReadOptions, limits: Limits) -> Table:

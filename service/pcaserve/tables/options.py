@@ -75,6 +75,9 @@ class Reading(BaseModel):
     skipped_lines: list[int] | None = Field(
         None, description="Lines, from 1, that were taken as titles, units, comments or totals."
     )
+    blank_lines: list[int] | None = Field(
+        None, description="Lines of a text table that had only separators, and so gave no row."
+    )
     empty_columns: list[int] | None = Field(
         None, description="Places in the file, from 0, of columns with no name and no cells."
     )

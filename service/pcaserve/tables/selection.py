@@ -1,5 +1,6 @@
 """From a posted table to the checked numbers that the engine gets."""
 
+import re
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -14,6 +15,10 @@ from pcaserve.engine.sample import Sample
 from pcaserve.errors import InvalidError, PcaserveError, quoted
 from pcaserve.tables.columns import Column, ColumnOptions, Columns, carried, choose, locate
 from pcaserve.tables.table import Label, Table
+
+_may_number_rows = re.compile(
+    r"(?i)(?<![a-z])(no|nr|num|number|code|sample|run|time|date|day|year|epoch|t)(?![a-z])"
+).search
 
 
 class GapOptions(ColumnOptions):
@@ -88,13 +93,28 @@ class Selection:
         """What whoever learns from these rows should be told: a code and a message for each."""
         if not self.columns.names or len(first := self.values[:, 0]) < 10:
             return []
-        if first[-1] - first[0] != len(first) - 1 or (np.diff(first) != 1).any():
+        name = self.columns.names[0]
+        if _may_number_rows(name):
+            if (np.diff(first) <= 0).any():
+                return []
+        elif first[-1] - first[0] != len(first) - 1 or (np.diff(first) != 1).any():
             return []
         message = (
-            f"The column {quoted(self.columns.names[0])} counts up row by row, and was analysed."
-            " If it only numbers the rows, give it as label, or exclude it."
+            f"The column {quoted(name)} counts up row by row, and was analysed."
+            " If it only numbers or dates the rows, give it as label, or exclude it."
         )
         return [("running_number", message)]
+
+    def unseen(self) -> list[tuple[str, str]]:
+        """A notice of the cells that were filled in, and so could show no fault."""
+        if self.gaps is None:
+            return []
+        counts = self.gaps.sum(axis=0)
+        message = (
+            f"{counts.sum():,} cells were filled in, {counts.max():,} of them in the column"
+            f" {quoted(self.columns.labels[counts.argmax()])}. A fault there raises no alarm."
+        )
+        return [("filled_cells", message)]
 
     def set_aside(self) -> dict[int, str]:
         if len(self.columns.positions) == self.columns.width:
@@ -143,8 +163,10 @@ class Selection:
         }
         if self.kept is not None:
             report["dropped_rows"] = np.delete(np.arange(read), self.kept)
-        elif self.gaps is not None:
-            report["imputed_rows"] = np.flatnonzero(self.gaps.any(axis=1))
+        if self.gaps is not None:
+            gappy = np.flatnonzero(self.gaps.any(axis=1))
+            if len(filled := gappy if self.kept is None else np.intersect1d(gappy, self.kept)):
+                report["imputed_rows"] = filled
         return report
 
     def place(self, error: PcaserveError) -> PcaserveError:
@@ -228,4 +250,5 @@ def _weights(table: Table, column: int, options: GapOptions) -> Floats:
 def _fault(table: Table, column: int) -> InvalidError:
     labels = table.labels[column]
     row = next((at for at, cell in enumerate(labels.cells) if cell is not None), 0)
-    return labels.fault or table.fault("not_a_number", "is text, not a number.", row, column)
+    what = f"is {quoted(labels.cells[row])}, not a number. If it marks a gap, list it in na_values."
+    return labels.fault or table.fault("not_a_number", what, row, column)

@@ -24,7 +24,7 @@ from pcaserve.tables.limits import Limits
 from pcaserve.tables.options import ReadOptions
 from pcaserve.tables.sources import Body
 from pcaserve.tables.table import Table, no_rows
-from pcaserve.tables.text import footer, layout, notation
+from pcaserve.tables.text import layout, notation, totals
 from pcaserve.tables.text.cells import Grid
 from pcaserve.tables.text.dialect import SAMPLE_ROWS, Rows
 
@@ -39,7 +39,8 @@ def read(body: Body, options: ReadOptions, limits: Limits) -> Table:
             reading: dict[str, Any] = {"sheet": sheet.name}
             if others := [name for name in book.sheet_names if name != sheet.name]:
                 reading["other_sheets"] = others
-        return join(in_step(_tables(sheet, options, limits, reading)), limits)
+        whole = join(in_step(_tables(sheet, options, limits, reading)), limits)
+        return totals.without_subtotals(whole)
     except BaseException as error:
         # A panic in Rust is no Exception, and its class can't be imported.
         panicked = type(error).__name__ == "PanicException"
@@ -79,9 +80,9 @@ def _tables(
 ) -> Iterator[Table]:
     grid = numbers = None
     blocks = _blocks(sheet, options.skip_rows or 0)
-    for block, is_last in mark_last(blocks, add, lambda last: len(last) <= footer.MAX_ROWS):
+    for block, is_last in mark_last(blocks, add, lambda last: len(last) <= totals.MAX_FOOTER_ROWS):
         lines, cells = zip(*block, strict=True)
-        if grid and not is_last and (table := _as_numbers(cells, lines, grid)):
+        if grid and not (is_last or grid.symbols) and (table := _as_numbers(cells, lines, grid)):
             yield table
             continue
         # Only numbers that were typed as text have a decimal mark.

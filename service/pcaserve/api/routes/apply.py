@@ -119,7 +119,9 @@ def diagnose(call: Call) -> Reply:
     """Say how unusual each row is. T² measures within the model, and SPE the distance from it."""
     model = call.model()
     pca, limits = model.pca("diagnose"), model.limits
-    rows, options = posted.read_for(call, model, DiagnoseOptions)
+    rows, options = posted.read_for(call, model, DiagnoseOptions, blank="refuse")
+    if options.missing == "model":
+        call.warn(rows.unseen())
     call.expect(len(rows.values), 4, pca.n_features * pca.n_components)
     t2, spe = monitor.statistics(pca, rows.values)
     fields: dict[str, Any] = {"t2": t2, "spe": spe, "limits": limits}

@@ -100,7 +100,7 @@ def calibrate_model(call: Call) -> Reply:
     """Set limits from rows known to be normal. The result is a new model."""
     model = call.model()
     pca = model.pca("calibrate")
-    rows, options = posted.read_for(call, model, CalibrateOptions)
+    rows, options = posted.read_for(call, model, CalibrateOptions, blank="drop")
     call.spend(rows.values.size * 2 * pca.n_components)
     alpha = options.alpha or (model.limits.alpha if model.limits else 0.01)
     # An update would leave these limits behind, so the new model takes none.

@@ -117,7 +117,7 @@ def _with_rows(call: Call) -> Subject:
     model = call.model()
     table, options = call.read(PlotOptions, model.options.na_values)
     label = _label(table, options, model)
-    rows = posted.for_model(call, table, options, model)
+    rows = posted.for_model(call, table, options, model, blank="drop")
     if label is not None:
         rows.roles[label] = "label"
     call.expect(len(rows.values), model.fitted.n_features, 4 * model.fitted.n_components)

@@ -24,6 +24,8 @@ Parsed = tuple[Floats, dict[int, list[str]]]
 
 def convert(block: bytes, first_line: int, delimiter: str, grid: Grid) -> Table | None:
     mark = delimiter.encode()
+    if grid.symbols:
+        return None
     if b'"' in block and (delimiter == " " or block.count(b'"') % 2 or mark + b' "' in block):
         return None
     if delimiter == " ":

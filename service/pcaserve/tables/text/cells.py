@@ -14,10 +14,16 @@ from pcaserve.errors import InvalidError, quoted
 from pcaserve.tables.columns import is_identifier
 from pcaserve.tables.limits import Limits
 from pcaserve.tables.table import Labels, Table
-from pcaserve.tables.text import footer
+from pcaserve.tables.text import totals
 from pcaserve.tables.text.dialect import SAMPLE_ROWS, Rows
 from pcaserve.tables.text.layout import Layout, is_comment
-from pcaserve.tables.text.notation import Notation, could_be_thousands, looks_numeric
+from pcaserve.tables.text.notation import (
+    SYMBOLS,
+    Notation,
+    could_be_thousands,
+    looks_numeric,
+    shared_symbol,
+)
 
 FORMULA_MARKS = ("=", "+", "-", "@", "\t", "\r", "\n")
 MAX_SKIPPED = 1000
@@ -50,11 +56,15 @@ class Grid:
             for at, name in enumerate(self.names or ())
             if is_identifier(name) and any(map(_NOT_A_QUANTITY, self._top(first.cells, at)))
         )
+        self.symbols: dict[int, str] = {}  # the % or currency sign that all of a column has
         self._sums, self._count = np.zeros(len(self.kept)), 0
 
     def convert(self, rows: Rows, is_last: bool) -> Table | None:
+        self._note("blank_lines", rows.blank)
         rows = self._rectangular(rows)
-        if is_last and (size := footer.length(rows.cells, self.notation, self._sums, self._count)):
+        if is_last and (
+            size := totals.footer_length(rows.cells, self.notation, self._sums, self._count)
+        ):
             self._skip(rows.lines[-size:])
             rows = Rows(rows.cells[:-size], rows.lines[:-size])
         if not rows.cells:
@@ -97,7 +107,7 @@ class Grid:
         count, width = table.values.shape
         if end - start > max(count, 8):
             rows = (cells[at + start : at + end] for at in range(0, len(cells), width))
-            plain = self.text.isdisjoint(range(start, end))
+            plain = (self.text | self.symbols.keys()).isdisjoint(range(start, end))
             block = self.notation.plain(list(chain.from_iterable(rows))) if plain else None
             if block is not None:
                 table.values[:, start:end] = block.reshape(count, -1)
@@ -116,7 +126,7 @@ class Grid:
     def _column(self, table: Table, cells: list[str], at: int) -> Labels | Floats | list[Any]:
         if at in self.text:
             return self.labels(cells, at)
-        if (plain := self.notation.plain(cells)) is not None:
+        if at not in self.symbols and (plain := self.notation.plain(cells)) is not None:
             return plain
         counts = Counter(cells)
         present = {cell: n for cell, n in counts.items() if cell.strip() not in self.notation.gaps}
@@ -126,7 +136,12 @@ class Grid:
         if 2 * sum(numeric) < sum(present.values()) and not coded:
             self.text.add(at)
             return self.labels(cells, at)
-        known = {cell: self.notation.number(cell.strip()) for cell in counts}
+        if not self._count and (symbol := shared_symbol(filter(looks_numeric, present))):
+            self.symbols[at] = symbol
+        if symbol := self.symbols.get(at):
+            known = {cell: self.notation.amount(cell.strip(), symbol) for cell in counts}
+        else:
+            known = {cell: self.notation.number(cell.strip()) for cell in counts}
         numbers = list(map(known.__getitem__, cells))
         if None not in numbers:
             return numbers
@@ -139,7 +154,7 @@ class Grid:
         if not self._empty and set(map(len, rows.cells)) <= {self.width}:
             return rows
         cells, lines = [], []
-        for row, line in zip(*rows, strict=True):
+        for row, line in zip(rows.cells, rows.lines, strict=True):
             if len(row) != self.width and is_comment(row):
                 self._skip([line])
                 continue
@@ -170,8 +185,11 @@ class Grid:
         return InvalidError("ragged_row", detail, line=line)
 
     def _skip(self, lines: Sequence[int]) -> None:
-        if lines and len(skipped := self.reading.setdefault("skipped_lines", [])) < MAX_SKIPPED:
-            skipped.extend(lines)
+        self._note("skipped_lines", lines)
+
+    def _note(self, name: str, lines: Sequence[int]) -> None:
+        if lines and len(noted := self.reading.setdefault(name, [])) < MAX_SKIPPED:
+            noted.extend(lines[:MAX_SKIPPED])
 
     def _top(self, rows: list[list[str]], column: int) -> list[str]:
         at = self.kept[column]
@@ -208,7 +226,7 @@ def _unescaped(text: str) -> str:
 
 
 def _fault(table: Table, cell: str, row: int, column: int) -> InvalidError:
-    if could_be_thousands(cell):
+    if could_be_thousands(cell.strip(SYMBOLS + " ")):
         what = (
             f"is {quoted(cell)}, and the table doesn't show whether that mark separates thousands"
             " or decimals. Name the decimal mark with decimal=. or decimal=,"

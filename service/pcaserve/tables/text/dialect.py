@@ -21,9 +21,11 @@ class Rows(NamedTuple):
 
     cells: list[list[str]]
     lines: Sequence[int]
+    blank: Sequence[int] = ()  # the lines among them that had only separators
 
     def after(self, count: int) -> "Rows":
-        return Rows(self.cells[count:], self.lines[count:])
+        top = self.lines[count - 1] if count else 0
+        return Rows(self.cells[count:], self.lines[count:], [at for at in self.blank if at > top])
 
 
 def probes(rows: Sequence[T], count: int) -> Sequence[T]:
@@ -68,7 +70,8 @@ def split(lines: list[str], first_line: int, delimiter: str) -> Rows:
     if all(map(str.strip, map("".join, cells))):
         return Rows(cells, starts)
     kept = [at for at, row in enumerate(cells) if "".join(row).strip()]
-    return Rows([cells[at] for at in kept], [starts[at] for at in kept])
+    blank = [starts[at] for at, row in enumerate(cells) if row[1:] and not "".join(row).strip()]
+    return Rows([cells[at] for at in kept], [starts[at] for at in kept], blank)
 
 
 def _split_quoted(

@@ -143,7 +143,11 @@ class _Sample:
             numbers, words = self._contents(row)
             if len(self.measured) < self.width and {cell.strip() for cell in row} - {""} == {"-"}:
                 words = ["-"]  # no column has a unit; a row of data would have a label
-            if numbers or not words or any(map(_DAMAGED, words)) or self._is_labelled(row):
+            # Among several plain units, 1-5 and $000 are units too.
+            odd = numbers + sum(1 for word in words if _DAMAGED(word))
+            if not words or self._is_labelled(row):
+                break
+            if odd and (len(words) + numbers <= 2 * odd or self._has_number(row)):
                 break
             if words in seen or len(seen) == MAX_UNIT_ROWS:
                 return 0
@@ -159,6 +163,10 @@ class _Sample:
         cells = [row[at] for at in self.judged if at < len(row)]
         others = [cell for cell in cells if not looks_numeric(cell)]
         return len(cells) - len(others), [cell.strip() for cell in others if self._is_word(cell)]
+
+    def _has_number(self, row: list[str]) -> bool:
+        numbers = (self.notation.number(cell.strip()) for cell in row)
+        return any(number is not None and number == number for number in numbers)
 
     def _numbers(self, row: list[str]) -> list[float]:
         cells = [row[at] for at in self.measured]

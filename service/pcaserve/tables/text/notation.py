@@ -16,13 +16,15 @@ GAPS |= {gap.lower() for gap in GAPS} | {gap.upper() for gap in GAPS}
 
 _SPACERS = " \xa0\u202f\u2009'\u2019"
 _DIGITS = rf"(?:\d+(?:[.,]\d+|[{_SPACERS}]\d{{3}})*[.,]?|[.,]\d+)"
-_MONEY = r"(?:[$€£¥₹] ?)"
+SYMBOLS = "%$€£¥₹"
+_MONEY = r"(?:[$€£¥₹][ \xa0]?)"
+_SYMBOL = re.compile(rf"[ \xa0\u202f]?([{SYMBOLS}])[ \xa0]?")
 _TYPOGRAPHY = str.maketrans("−–\uff0d\uff0e\uff0c", "---.,", "\u200b\u200e\u200f\0")
 
-# A cell that is meant as a number, in any notation, even one that isn't read: 12%, $5, (3), 3-.
+# A cell that is meant as a number, in any notation, even one that isn't read: (3), 3-.
 looks_numeric = re.compile(
     rf"\s*(?:[-+]?\d+(?:\.\d*)?|(?!\d+\.\d\d?\.\d|\d+\.\d+\.\d\d?\b)"  # not a date or a version
-    rf"[-+−–(]?{_MONEY}?-?{_DIGITS}(?:[eEdD][-+−]?\d+)?(?: ?[%$€£)-])?"
+    rf"[-+−–(]?{_MONEY}?-?{_DIGITS}(?:[eEdD][-+−]?\d+)?(?:[ \xa0\u202f]?[%$€£¥₹)-])?"
     r"|[-+]?\d+[.,]\d+ ?[a-zA-Zµ°]{1,3}|[-+]?(?i:inf|infinity))\s*"
 ).fullmatch
 # 1,234 could be either. These can't.
@@ -62,6 +64,15 @@ class Notation(NamedTuple):
         except ValueError:
             return None
 
+    def amount(self, cell: str, symbol: str) -> float | None:
+        """Like `number`, for a cell with this symbol. 5% is 0.05, as in a spreadsheet."""
+        if cell in self.gaps:
+            return math.nan
+        if symbol not in cell or not looks_numeric(cell):
+            return None
+        number = self.number(_SYMBOL.sub("", cell, 1))
+        return number / 100 if number and symbol == "%" else number
+
     def number(self, cell: str) -> float | None:
         """One stripped cell: NaN for a gap, and None for anything but a number."""
         if cell in self.gaps:
@@ -77,6 +88,16 @@ class Notation(NamedTuple):
         return None
 
 
+def shared_symbol(cells: Iterable[str]) -> str | None:
+    """The % or currency sign that each of these cells has once, if there is one."""
+    found = None
+    for cell in cells:
+        symbols = _SYMBOL.findall(cell)
+        if len(symbols) != 1 or symbols[0] != (found := found or symbols[0]):
+            return None
+    return found
+
+
 def gaps_in(options: ReadOptions) -> frozenset[str]:
     return GAPS.union(map(str.strip, options.na_values)) if options.na_values else GAPS
 
@@ -87,6 +108,8 @@ def detect(cells: Iterable[str], options: ReadOptions, delimiter: str | None = N
     if options.decimal:
         return Notation(options.decimal, True, gaps)
     text = "\n".join(cells)
+    if any(symbol in text for symbol in SYMBOLS):
+        text = _SYMBOL.sub("", text)
     point, comma = (mark in text and _SHOWS[mark].search(text) is not None for mark in ".,")
     if point and comma:
         return Notation(max(".,", key=lambda mark: len(_SHOWS[mark].findall(text))), False, gaps)

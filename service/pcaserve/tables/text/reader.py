@@ -10,7 +10,7 @@ from pcaserve.tables.limits import Limits
 from pcaserve.tables.options import ReadOptions
 from pcaserve.tables.sources import BodyFile, Source, count_byte
 from pcaserve.tables.table import Table, no_rows
-from pcaserve.tables.text import dialect, footer, layout, notation
+from pcaserve.tables.text import dialect, layout, notation, totals
 from pcaserve.tables.text.blocks import QuotedBlocks
 from pcaserve.tables.text.cells import Grid
 
@@ -55,7 +55,7 @@ def tables(file: Source, options: ReadOptions, limits: Limits) -> Iterator[Table
 def _tail_start(block: bytes) -> int:
     """Where the lines that may hold totals start, before any blank ones; 0 if there are no more."""
     at = len(block.rstrip(b"\n\t ,;|"))
-    for _ in range(footer.MAX_ROWS):
+    for _ in range(totals.MAX_FOOTER_ROWS):
         at = max(block.rfind(b"\n", 0, at), 0)
     return at and at + 1
 
