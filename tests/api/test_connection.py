@@ -77,3 +77,10 @@ def test_raw_utf8_in_a_query_is_explained(server):
     with connect(server) as connection:
         connection.sendall(post("label=Größe", b"[[1]]"))
         assert b"percent-encode" in connection.recv(1000)
+
+
+def test_a_connection_outlives_many_refused_streams(server):
+    with connect(server) as connection, connection.makefile("rb") as replies:
+        for _ in range(30):
+            connection.sendall(post("stream=true", b"PK\3\4" + b"1,2\n" * 2_250_000))
+            assert next_reply(replies)[0] == 415

@@ -150,3 +150,18 @@ def test_a_stream_warns_as_a_fit_in_memory_does(api):
     warnings = api.fit(text, stream=True)["warnings"]
     assert [each["code"] for each in warnings] == ["duplicate_names", "running_number"]
     assert warnings == api.fit(text)["warnings"]
+
+
+def test_a_late_key_is_refused(api):
+    body = '{"a":1,"b":2}\n{"a":2,"b":1}\n' * 50_000 + '{"a":1,"b":2,"z":3}\n'
+    assert api.refused("/v1/models", body, stream=True)["line"] == 100_001
+
+
+@pytest.mark.parametrize("stream", [False, True])
+@pytest.mark.parametrize("form", ['{{"a":{},"c":{}}}\n', "{},{}\n"])
+def test_a_long_run_of_one_word_does_not_make_labels(api, stream, form):
+    rows = (form.format(at % 7, '"ND"' if at < 90_000 else at % 13) for at in range(200_000))
+    body = "a,c\n" * ("a" not in form) + "".join(rows)
+    problem = api.refused("/v1/models", body, stream=stream)
+    assert (problem["code"], problem["column_name"], problem["row"]) == ("not_a_number", "c", 0)
+    assert api.fit(body, stream=stream, exclude="c", scores=False)["features"] == ["a"]

@@ -110,3 +110,9 @@ def test_a_gap_in_a_new_row_gets_its_conditional_mean(count):
         seen = ~np.isnan(row)
         shift = covariance[:, seen] @ np.linalg.solve(covariance[seen][:, seen], (row - mean)[seen])
         close(found, mean + shift)
+
+
+def test_outliers_cost_a_mean_no_more_digits_than_they_must():
+    values = np.r_[1e12, -1e12, np.full(5000, 0.1), np.nan][:, None]
+    filled = impute(Sample(values), ImputeOptions(method="mean"))
+    assert filled[-1, 0] == pytest.approx(500 / 5002, abs=1e-6)

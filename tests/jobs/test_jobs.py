@@ -167,3 +167,14 @@ def test_the_command_line_writes_a_model_that_imports(api, root, frame, tmp_path
     assert model["options"]["whiten"]
     assert "one of the files" in fit("model.npy", "-o", "model.npy").stderr
     assert fit("absent.csv").stderr.startswith("pcaserve: ")
+
+
+def test_empty_and_one_line_shards(jobs, root, frame):
+    (root / "sparse").mkdir()
+    frame[:0].to_parquet(root / "sparse/0.parquet")
+    frame[:0].to_csv(root / "sparse/1.csv", index=False)
+    frame[:50].to_feather(root / "sparse/2.feather")
+    frame[50:51].to_json(root / "sparse/3.jsonl", orient="records", lines=True)
+    assert model_of(jobs, jobs.post("/v1/jobs", {"source": "sparse"}))["n_samples"] == 51
+    state = ended(jobs, jobs.post("/v1/jobs", {"source": "sparse/[01].*"}))
+    assert state["error"]["code"] == "empty_table"

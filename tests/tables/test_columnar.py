@@ -8,7 +8,8 @@ import pyarrow.compute as pc
 import pytest
 from numpy.testing import assert_array_equal
 
-from tests.tables.samples import arrow, numbers, parquet, read, refusal
+from pcaserve.errors import UnreadableError
+from tests.tables.samples import arrow, batches, numbers, parquet, read, refusal
 
 both = pytest.mark.parametrize("write", [arrow, parquet])
 
@@ -107,3 +108,16 @@ def test_a_parquet_page_s_checksum_is_used():
     body = parquet(pa.table({"a": [1.5, 2.5]}), compression=None, write_page_checksum=True)
     damaged = body.replace(np.float64(1.5).tobytes(), np.float64(9.5).tobytes(), 1)
     assert refusal(damaged).code == "invalid_parquet"
+
+
+@pytest.mark.parametrize("reader", [read, batches])
+def test_an_arrow_stream_ends_with_the_body(reader):
+    with pytest.raises(UnreadableError, match="More follows"):
+        reader(arrow(pa.table({"a": [1.0, 2]})) * 2)
+
+
+def test_an_arrow_file_can_be_streamed_if_whole():
+    body = arrow(pa.table({"a": [1.0, 2]}), pa.ipc.new_file)
+    assert [table.values.tolist() for table in batches(body)] == [[[1], [2]]]
+    with pytest.raises(UnreadableError):
+        batches(body[:-20])

@@ -288,3 +288,16 @@ def test_a_unit_may_have_digits(unit):
 
 def test_rows_of_separators_are_reported():
     assert read(",\na,b\n1,2\n,\n\n3,4").reading["blank_lines"] == [4]
+
+
+def test_a_mean_is_known_under_a_long_table_with_gaps():
+    text = "s,a,b\n" + "r,1,\nr,,2\nr,3,4\n" * 40_000 + "mean,2,3\ncount,80000,80000\n"
+    assert len(read(text).values) == 120_000
+
+
+@pytest.mark.parametrize(
+    "last", ["Total,7,17", "Mean,2.333,5.667" + "\n,," * 400_000], ids=["total", "mean"]
+)
+def test_a_footer_leaves_out_codes_and_may_have_a_blank_tail(last):
+    text = f"n,a,b\nr,1,5\nr,2,3\nr,-999.0,-999.0\nr,4,9\n{last}"
+    assert len(read(text, na_values=["-999"]).values) == 4

@@ -93,7 +93,7 @@ class _Tap(asyncio.BufferedProtocol):
         self._remaining -= nbytes
         if not self._remaining:
             self._connection.start_over()
-        elif len(self._room) == nbytes:
+        elif len(self._room) == nbytes and not self._connection.cycle.response_complete:
             self._connection.flow.pause_reading()
         self._room = self._room[nbytes:]
         self._moved.set()

@@ -8,7 +8,7 @@ from pcaserve import errors
 from pcaserve.api.replies import Reply
 
 MEDIA_TYPE = "application/problem+json"
-STATUSES = {
+STATUSES: dict[type, int] = {
     errors.UnreadableError: 400,
     errors.UnauthorizedError: 401,
     errors.ForbiddenError: 403,
@@ -22,6 +22,7 @@ STATUSES = {
     errors.DamagedError: 500,
     errors.UnavailableError: 503,
     errors.StoreFullError: 507,
+    errors.PcaserveError: 500,
 }
 HEADERS = {
     401: {"www-authenticate": "Bearer"},
@@ -32,7 +33,7 @@ HEADERS = {
 
 
 def problem(error: errors.PcaserveError, status: int | None = None, route: str = "") -> Reply:
-    status = status or STATUSES[type(error)]
+    status = status or next(STATUSES[kind] for kind in type(error).__mro__ if kind in STATUSES)
     inference = route.startswith("/v2")  # that protocol wants plain JSON with an `error`
     document = {
         "type": "about:blank",

@@ -2,6 +2,8 @@
 
 from typing import Literal, TypeVar
 
+import numpy as np
+
 from pcaserve.api.call import Call
 from pcaserve.api.options import MatchOptions
 from pcaserve.engine.expectation import expected

@@ -25,6 +25,8 @@ def fold(
     call: Call, reading: ReadOptions, options: SampleOptions, columns: Columns | None = None
 ) -> Folded:
     tables = read_batches(io.BufferedReader(call.stream()), call.media_type, reading, call.limits)
-    folded = fold_tables(tables, options, call.limits, columns, call.ticket.turn)
+    folded = fold_tables(
+        tables, options, call.limits, columns, call.ticket.turn, of_model=bool(columns)
+    )
     call.warn(folded.notices)
     return folded

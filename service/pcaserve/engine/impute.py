@@ -61,9 +61,9 @@ def impute(sample: Sample, options: ImputeOptions) -> Floats:
 def observed_means(sample: Sample) -> Floats:
     sample = sample.weighed()
     values, weights = sample.values, sample.weights
-    first = np.fmax.reduce(values[:ORIGIN_ROWS]).astype(np.float64)
+    first = _middle(values[:ORIGIN_ROWS])
     if (unseen := np.isnan(first)).any():
-        first[unseen] = np.fmax.reduce(values[:, unseen])
+        first[unseen] = _middle(values[:, unseen])
         if np.isnan(first).any():
             raise empty_column(int(np.isnan(first).argmax()))
     shares = np.full(sample.rows, 1 / sample.rows) if weights is None else weights / weights.sum()
@@ -77,6 +77,12 @@ def observed_means(sample: Sample) -> Floats:
 
     total, present = sum_blocks(sums, sample.rows, sample.width, 64)
     return first + total / present + total / present
+
+
+def _middle(values: Floats) -> Floats:
+    """A median that is one of each column's values, or NaN if it has none."""
+    present = len(values) - np.isnan(values).sum(axis=0)
+    return np.sort(values, axis=0)[present // 2, np.arange(len(present))].astype(np.float64)
 
 
 def empty_column(feature: int) -> InvalidError:

@@ -22,6 +22,12 @@ class File:
     size: int
     within: str | None = None
 
+    @property
+    def media_type(self) -> str:
+        """The bytes tell every format but JSON Lines of one line."""
+        is_lines = self.name.removesuffix(".gz").endswith((".jsonl", ".ndjson"))
+        return "application/x-ndjson" if is_lines else ""
+
     def open(self) -> BinaryIO:
         if self.location.startswith("s3://"):
             filesystem, path = _s3(self.location)

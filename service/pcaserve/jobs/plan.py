@@ -17,7 +17,7 @@ from pcaserve.tables.columns import Columns
 from pcaserve.tables.limits import Limits
 from pcaserve.tables.options import ReadOptions
 from pcaserve.tables.streaming import read_batches
-from pcaserve.tables.table import Table
+from pcaserve.tables.table import Table, no_rows
 
 POLL_SECONDS = 0.1
 
@@ -47,9 +47,8 @@ def fit_files(
 ) -> Fitted:
     """`watch` hears the share done; it may raise."""
     watch(0)
-    with _opened(files[0]) as first:  # its first rows settle the columns for all
-        head = islice(read_batches(first, "", options, limits), 1)
-        columns = fold_tables(head, options, limits).columns
+    columns = _columns(files, options, limits)
+
     read_bytes, stopped = dict.fromkeys(files, 0), False
 
     def note(file: File, position: int) -> None:
@@ -88,6 +87,15 @@ def fit_files(
     return Fitted(model, folded.report, [*folded.notices, *notices(model)])
 
 
+def _columns(files: Sequence[File], options: FileFitOptions, limits: Limits) -> Columns:
+    """The first rows settle them for all."""
+    for file in files:
+        with _unless_empty(), _opened(file) as opened:
+            head = islice(read_batches(opened, file.media_type, options, limits), 1)
+            return fold_tables(head, options, limits).columns
+    raise no_rows()
+
+
 def fold_file(
     file: File,
     options: FileFitOptions,
@@ -96,13 +104,24 @@ def fold_file(
     note: Callable[[File, int], None] | None,
 ) -> Folded:
     def tables(opened: BinaryIO) -> Iterator[Table]:
-        for table in read_batches(opened, "", options, limits):
+        for table in read_batches(opened, file.media_type, options, limits):
             if note:
                 note(file, opened.tell())
             yield table
 
-    with _opened(file) as opened:
+    with _unless_empty(), _opened(file) as opened:
         return fold_tables(tables(opened), options, limits, columns)
+    return Folded.nothing(columns)
+
+
+@contextmanager
+def _unless_empty() -> Iterator[None]:
+    """A partition may well have a header and no rows."""
+    try:
+        yield
+    except PcaserveError as error:
+        if error.code != "empty_table":
+            raise
 
 
 @contextmanager

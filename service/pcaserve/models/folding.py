@@ -27,6 +27,10 @@ class Folded:
     report: dict[str, Any]
     notices: list[tuple[str, str]]
 
+    @classmethod
+    def nothing(cls, columns: Columns) -> "Folded":
+        return cls(None, columns, dict.fromkeys(COUNTS, 0), [])
+
     @property
     def summary(self) -> Summary:
         if self.found is None:
@@ -39,8 +43,9 @@ class Folded:
             if self.found and other.found
             else self.found or other.found
         )
+        notices = self.notices if self.found else other.notices
         counts = {name: self.report[name] + other.report[name] for name in COUNTS}
-        return Folded(found, self.columns, self.report | counts, self.notices)
+        return Folded(found, self.columns, other.report | self.report | counts, notices)
 
 
 def fold_tables(
@@ -49,8 +54,13 @@ def fold_tables(
     limits: Limits,
     columns: Columns | None = None,
     turn: Callable[[], AbstractContextManager[object]] = nullcontext,
+    *,
+    of_model: bool = False,
 ) -> Folded:
-    """The first table settles the columns, unless they are given. `turn` is held for each step."""
+    """The first table settles the columns, unless they are given. `turn` is held for each step.
+
+    Beside the columns `of_model`, any others are ignored.
+    """
     report = dict[str, Any].fromkeys(COUNTS, 0)
     notices: list[tuple[str, str]] = []
 
@@ -59,6 +69,8 @@ def fold_tables(
         for table in tables:
             table.first_row = report["rows_read"]
             renamed = table.number_repeated_names()
+            if not of_model and any(labels.fault for labels in table.labels.values()):
+                select_sample(table, options)  # raises it, unless the column is left out
             rows = select_sample(table, options, columns and columns.find_in(table))
             if not table.first_row:
                 notices.extend([REPEATED_NAMES] * renamed + rows.notices())

@@ -6,15 +6,17 @@ from typing import Any, BinaryIO
 
 import pyarrow as pa
 
+from pcaserve.errors import UnreadableError, UnsupportedError
 from pcaserve.tables.batches import in_step, join
 from pcaserve.tables.columnar import arrow_sizes, reading, writing
 from pcaserve.tables.formats import Chunks
 from pcaserve.tables.limits import LABEL_BYTES, Limits
 from pcaserve.tables.options import ReadOptions
-from pcaserve.tables.sources import Body, read_fully
+from pcaserve.tables.sources import Body, Source, read_fully
 from pcaserve.tables.table import Frame, Table
 
 _FILE_MAGIC = b"ARROW1\0\0"
+_HEAD_BYTES = 72
 _CONTINUATION = b"\xff\xff\xff\xff"
 
 
@@ -22,17 +24,52 @@ def read(body: Body, options: ReadOptions, limits: Limits) -> Table:
     with reading.refusing("invalid_arrow", "Arrow"):
         stream = _stream_in(pa.py_buffer(body))
         # All the headers first, so that a table that is too large is refused before any work.
-        for _ in _checked(pa.ipc.MessageReader.open_stream(stream), limits, whole=True):
+        source = pa.BufferReader(stream)
+        for _ in _checked(pa.ipc.MessageReader.open_stream(source), limits, whole=True):
             pass
+        if body[:8] != _FILE_MAGIC:
+            _check_ended(source)
         batches = pa.ipc.open_stream(stream)
         return join(in_step(reading.tables(batches, batches.schema, options, limits, True)), limits)
 
 
 def read_batches(file: BinaryIO, options: ReadOptions, limits: Limits) -> Iterator[Table]:
+    head = read_fully(file, _HEAD_BYTES)
+    if is_file := head.startswith(_FILE_MAGIC):
+        if (start := _stream_start(head)) is None:
+            raise UnsupportedError(
+                "not_streamable", "This Arrow file can't be read in order. Write an Arrow stream."
+            )
+        head = head[start:]
+    source = _Capped(head, file, limits)
     with reading.refusing("invalid_arrow", "Arrow"):
-        found = pa.ipc.MessageReader.open_stream(_Capped(file, limits))
+        found = pa.ipc.MessageReader.open_stream(source)
         batches = pa.ipc.open_stream(_Replay(_checked(found, limits, whole=False)))
         yield from in_step(reading.tables(batches, batches.schema, options, limits, False))
+        if not is_file:
+            _check_ended(source)
+        elif not _last_bytes(source).endswith(_FILE_MAGIC[:6]):
+            raise EOFError
+
+
+def _check_ended(file: Source) -> None:
+    if file.read(1):
+        raise UnreadableError(
+            "invalid_arrow", "More follows the end of the Arrow stream. Send one stream only."
+        )
+
+
+def _last_bytes(file: Source) -> bytes:
+    last = b""
+    while piece := file.read(1 << 16):
+        last = last[-8:] + piece
+    return last
+
+
+def _stream_start(head: bytes) -> int | None:
+    """Where a file's stream starts, after the padding."""
+    start = head.find(_CONTINUATION)
+    return start if start >= 0 and not head[8:start].strip(b"\0") else None
 
 
 def write(frame: Frame) -> Chunks:
@@ -44,9 +81,8 @@ def _stream_in(body: Any) -> Any:
     if body[:8].to_pybytes() != _FILE_MAGIC:
         return body
     schema = pa.ipc.open_file(body).schema
-    head = body[8:72].to_pybytes()
-    if (padding := head.find(_CONTINUATION)) >= 0 and not head[:padding].strip(b"\0"):
-        return body[8 + padding :]
+    if start := _stream_start(body[:_HEAD_BYTES].to_pybytes()):
+        return body[start:]
     # Polars leaves the schema unframed, and puts dictionaries after the batches that use them.
     found = pa.ipc.MessageReader.open_stream(body[_first_message(bytes(body)) :])
     ordered = [schema, *sorted(found, key=lambda message: message.type != "dictionary")]
@@ -87,15 +123,16 @@ def _checked(found: Iterable[Any], limits: Limits, whole: bool) -> Iterator[Any]
 class _Capped(io.RawIOBase):
     """A file that won't be asked for more than the limit, whatever a message claims."""
 
-    def __init__(self, file: BinaryIO, limits: Limits) -> None:
-        self._file, self._limits = file, limits
+    def __init__(self, head: bytes, rest: BinaryIO, limits: Limits) -> None:
+        self._head, self._rest, self._limits = io.BytesIO(head), rest, limits
 
     def readable(self) -> bool:
         return True
 
     def read(self, size: int = -1) -> bytes:
         self._limits.check_expansion(size)
-        return read_fully(self._file, size)
+        start = self._head.read(size)
+        return start + read_fully(self._rest, size - len(start))
 
 
 class _Replay(io.RawIOBase):

@@ -35,9 +35,11 @@ def mark_last(
 def in_step(parts: Iterable[Table]) -> Iterator[Table]:
     """The parts, with each column of one kind throughout, and faults' rows counted from the top.
 
-    A column that starts as text stays text. One that has had numbers never turns into text.
+    A column that has had numbers never turns into text. One that starts as text stays text, unless
+    that was one word, such as ND, and numbers follow.
     """
     text: set[int] = set()
+    lone: dict[int, tuple[Label, InvalidError]] = {}
     numeric, previous, offset = np.zeros(1, bool), None, 0
     for table in parts:
         if previous is not None:
@@ -51,13 +53,19 @@ def in_step(parts: Iterable[Table]) -> Iterator[Table]:
             table.values[:, at] = np.nan
         for at, column in labels.items():
             if at in text:
-                labels[at] = replace(column, fault=None) if column.fault else column
+                fault = None
+                if at in lone and (others := set(column.cells) - {None, lone[at][0]}):
+                    _, first = lone.pop(at)
+                    fault = first if all(looks_numeric(str(cell)) for cell in others) else None
+                labels[at] = replace(column, fault=fault)
             elif column.fault:
                 move(column.fault, offset)
             elif offset and numeric[at]:
                 labels[at] = replace(column, fault=move(_stray(table, at), offset))
             else:
                 text.add(at)
+                if column.reason == "text" and len(words := set(column.cells) - {None}) == 1:
+                    lone[at] = (words.pop(), move(_stray(table, at), offset))
         table.labels, previous = labels, table.values
         offset += len(table.values)
         yield table
@@ -116,7 +124,7 @@ def _stray(table: Table, column: int) -> InvalidError:
     cells = table.labels[column].cells
     row = next((at for at, c in enumerate(cells) if c is not None and not looks_numeric(str(c))), 0)
     what = (
-        f"is {quoted(cells[row])}, but the rows above have numbers. Correct it, list it in"
+        f"is {quoted(cells[row])}, but other rows have numbers. Correct it, list it in"
         " na_values, or leave the column out with exclude."
     )
     return table.fault("not_a_number", what, row, column)

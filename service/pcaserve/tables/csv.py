@@ -26,11 +26,13 @@ _NEEDS_QUOTES = re.compile(r'[",;|\t\r\n]|^[ #\[{]').search
 
 
 def read(body: Body, options: ReadOptions, limits: Limits) -> Table:
-    return without_subtotals(join(in_step(reader.tables(BodyFile(body), options, limits)), limits))
+    parts = reader.tables(BodyFile(body), options, limits)
+    return without_subtotals(join(in_step(parts), limits), options)
 
 
 def read_batches(file: BinaryIO, options: ReadOptions, limits: Limits) -> Iterator[Table]:
-    return map(without_subtotals, in_step(reader.tables(file, options, limits)))
+    parts = in_step(reader.tables(file, options, limits))
+    return (without_subtotals(part, options) for part in parts)
 
 
 def write(frame: Frame) -> Chunks:

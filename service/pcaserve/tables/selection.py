@@ -223,7 +223,10 @@ def select_sample(
     rows.roles = roles
     dropping = options.missing == "drop"
     if options.missing == "error":
-        rows.refuse_gaps("Fill it in, or set missing to drop, mean, knn or iterative.")
+        remedy = "Fill it in, or set missing to drop, mean, knn or iterative."
+        if rows.gaps is not None and len(rows.gaps) > 1 and rows.gaps.all(axis=0).any():
+            remedy += " Leave an empty column out with exclude."
+        rows.refuse_gaps(remedy)
     unwanted = [rows.gaps.any(axis=1)] if dropping and rows.gaps is not None else []
     for at, role in roles.items():
         if role == "weights":

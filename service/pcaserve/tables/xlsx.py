@@ -40,7 +40,7 @@ def read(body: Body, options: ReadOptions, limits: Limits) -> Table:
             if others := [name for name in book.sheet_names if name != sheet.name]:
                 reading["other_sheets"] = others
         whole = join(in_step(_tables(sheet, options, limits, reading)), limits)
-        return totals.without_subtotals(whole)
+        return totals.without_subtotals(whole, options)
     except BaseException as error:
         # A panic in Rust is no Exception, and its class can't be imported.
         panicked = type(error).__name__ == "PanicException"
@@ -115,7 +115,7 @@ def _as_numbers(cells: Sequence[list[Any]], lines: Sequence[int], grid: Grid) ->
             if not set(map(type, column)) <= {float, int}:
                 return None
         values[:, at] = column
-    grid.add_up(values)
+    grid.tally.add(values)
     table = grid.table(values, lines)
     table.labels = labels
     return table

@@ -61,7 +61,7 @@ def update_model(call: Call) -> Reply:
         more = streams.fold(call, options, sampling, model.columns)
     else:
         call.spend(table.values.size * width + work.eigen(width))
-        more = fold_tables([table], sampling, call.limits, model.columns)
+        more = fold_tables([table], sampling, call.limits, model.columns, of_model=True)
     call.spend(work.fit(width, width, model.options))
     return create_as_json(call, fitting.update(model, more.summary), options.ttl, more.report)
 

@@ -49,7 +49,7 @@ def convert(block: bytes, first_line: int, delimiter: str, grid: Grid) -> Table 
     for row in suspects[np.isnan(table.values[suspects]).all(axis=1)].tolist():
         if all(labels.cells[row] is None for labels in table.labels.values()):
             return None
-    grid.add_up(table.values)
+    grid.tally.add(table.values)
     return table
 
 

@@ -57,14 +57,12 @@ class Grid:
             if is_identifier(name) and any(map(_NOT_A_QUANTITY, self._top(first.cells, at)))
         )
         self.symbols: dict[int, str] = {}  # the % or currency sign that all of a column has
-        self._sums, self._count = np.zeros(len(self.kept)), 0
+        self.tally = totals.Tally(notation, len(self.kept))
 
     def convert(self, rows: Rows, is_last: bool) -> Table | None:
         self._note("blank_lines", rows.blank)
         rows = self._rectangular(rows)
-        if is_last and (
-            size := totals.footer_length(rows.cells, self.notation, self._sums, self._count)
-        ):
+        if is_last and (size := self.tally.footer_length(rows.cells)):
             self._skip(rows.lines[-size:])
             rows = Rows(rows.cells[:-size], rows.lines[:-size])
         if not rows.cells:
@@ -76,7 +74,7 @@ class Grid:
         self._fill(table, labels, list(chain.from_iterable(rows.cells)), 0, width)
         table.labels = labels
         if not is_last:
-            self.add_up(table.values)
+            self.tally.add(table.values)
         return table
 
     def table(self, values: Floats, lines: Sequence[int]) -> Table:
@@ -90,15 +88,6 @@ class Grid:
         # One object for each spelling, since a class's name may come a million times.
         tidy = {c: None if (s := c.strip()) in gaps else _unescaped(s) for c in set(cells)}
         return Labels(list(map(tidy.__getitem__, cells)), reason)
-
-    @np.errstate(all="ignore")
-    def add_up(self, values: Floats) -> None:
-        """Keep the sums by which a last row of totals is known."""
-        sums = np.einsum("ij->j", values)
-        if (gaps := np.isnan(sums)).any():
-            sums[gaps] = np.nansum(values[:, gaps], axis=0)
-        self._sums += sums
-        self._count += len(values)
 
     def _fill(
         self, table: Table, labels: dict[int, Labels], cells: list[str], start: int, end: int
@@ -136,7 +125,9 @@ class Grid:
         if 2 * sum(numeric) < sum(present.values()) and not coded:
             self.text.add(at)
             return self.labels(cells, at)
-        if not self._count and (symbol := shared_symbol(filter(looks_numeric, present))):
+        if not self.tally.counts.any() and (
+            symbol := shared_symbol(filter(looks_numeric, present))
+        ):
             self.symbols[at] = symbol
         if symbol := self.symbols.get(at):
             known = {cell: self.notation.amount(cell.strip(), symbol) for cell in counts}

@@ -64,6 +64,17 @@ class Notation(NamedTuple):
         except ValueError:
             return None
 
+    def without_codes(self, values: Floats) -> Floats:
+        """With NaN for the numbers that stand for a gap, however they were spelled."""
+        spelled = map(Notation(".", True, GAPS).number, self.gaps - GAPS)
+        codes = [code for code in spelled if code is not None]
+        return np.where(np.isin(values, codes), np.nan, values) if codes else values
+
+    def any_amount(self, cell: str) -> float | None:
+        cell = cell.strip()
+        symbol = _SYMBOL.search(cell)
+        return self.amount(cell, symbol[1]) if symbol else self.number(cell)
+
     def amount(self, cell: str, symbol: str) -> float | None:
         """Like `number`, for a cell with this symbol. 5% is 0.05, as in a spreadsheet."""
         if cell in self.gaps:

@@ -17,12 +17,14 @@ from pcaserve.tables.text.cells import Grid
 BULK_BYTES = 1 << 16  # less isn't worth importing pyarrow for
 SLOW_BYTES = 1 << 18  # how much becomes Python strings at once
 MIN_HEAD_LINES = 8
+_FILLED = re.compile(rb"[^\n\t ,;|]").search
 _GLUED = re.compile(r'(?i)[a-z)\]"]-?\d+(\.\d+)?$|^-?\d+\.\d+"?[a-z]').search
 
 
 def tables(file: Source, options: ReadOptions, limits: Limits) -> Iterator[Table]:
     source = QuotedBlocks(file, options.encoding, limits)
-    blocks = mark_last(source, lambda a, b: (a[0], a[1] + b[1]), lambda b: not _tail_start(b[1]))
+    filled = (each for each in source if _FILLED(each[1]))  # an export may end in a million ,,,
+    blocks = mark_last(filled, lambda a, b: (a[0], a[1] + b[1]), lambda b: not _tail_start(b[1]))
     first_line, lines, is_last, ended = _head(blocks, options.skip_rows or 0)
     declared = dialect.declared(lines[0])
     if declared:
