@@ -61,7 +61,7 @@ class _Scribe:
         receipt = self._waiting[number] = asyncio.Future[bool]()
         order = scribe.ORDER.pack(number, -1 if quota is None else quota, len(name), len(value))
         self._orders.write(order + name + value)
-        return await asyncio.shield(receipt)
+        return await receipt
 
     async def close(self) -> None:
         if self._task:
@@ -78,9 +78,13 @@ class _Scribe:
                 while True:
                     receipt = await receipts.readexactly(scribe.RECEIPT.size)
                     number, stored = scribe.RECEIPT.unpack(receipt)
-                    self._waiting.pop(number).set_result(stored)
+                    self._settle(number, stored)
         finally:
             self._orders.close()
-            while self._waiting:
-                self._waiting.popitem()[1].set_result(False)
+            for number in list(self._waiting):
+                self._settle(number, False)
             await asyncio.to_thread(process.wait)
+
+    def _settle(self, number: int, stored: bool) -> None:
+        if not (receipt := self._waiting.pop(number)).cancelled():
+            receipt.set_result(stored)

@@ -2,6 +2,7 @@
 
 import ctypes
 import gc
+import os
 import platform
 
 import uvicorn
@@ -47,6 +48,7 @@ def start_worker() -> FastAPI:
         libc = ctypes.CDLL(None)
         libc.mallopt(M_MMAP_THRESHOLD, 8 * MB)
         libc.mallopt(M_TRIM_THRESHOLD, 64 * MB)
+        os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")  # pyarrow's buffers too
     settings = Settings()
     Connection.stall_seconds = settings.stall_seconds
     app = create_app(settings)

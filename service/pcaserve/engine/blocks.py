@@ -22,7 +22,7 @@ from pcaserve.engine.arrays import Floats
 
 T = TypeVar("T")
 
-BLOCK_CELLS = 1 << 16
+BLOCK_CELLS = 1 << 17
 SPAN_CELLS = 1 << 19
 MAX_SPANS = 8
 

@@ -5,7 +5,7 @@ from functools import partial, reduce
 
 import numpy as np
 
-from pcaserve.engine.arrays import TINY, Floats, all_finite, power_of_two
+from pcaserve.engine.arrays import TINY, Floats, power_of_two
 from pcaserve.engine.blocks import BLOCK_CELLS, blocks, by_column, map_spans
 from pcaserve.engine.sample import Sample
 from pcaserve.errors import InvalidError
@@ -94,9 +94,9 @@ def _summarize_span(sample: Sample, cross: bool, span: slice) -> Moments:
     spread = sample.values[span][:: max(1, (span.stop - span.start) // ORIGIN_ROWS)]
     first = spread[0].astype(np.float64)
     guess = first + np.add.reduce(spread - first) / len(spread)  # exact for a constant column
-    moments = _sum_around(guess if all_finite(guess) else first, None, sample, cross, span)
-    extent = moments.high - moments.low
-    if not all_finite(extent) or np.count_nonzero(np.abs(np.frexp(extent)[1]) > SAFE_EXPONENT):
+    moments = _sum_around(guess, None, sample, cross, span)
+    extent = np.fmin(moments.high - moments.low, 1e308)  # NaN and infinity count as huge
+    if np.count_nonzero(np.abs(np.frexp(extent)[1]) > SAFE_EXPONENT):
         if len(bad := np.argwhere(~np.isfinite(sample.values[span]))):
             row, feature = span.start + int(bad[0, 0]), int(bad[0, 1])
             raise InvalidError("not_finite", "A cell is NaN or infinite.", row=row, feature=feature)

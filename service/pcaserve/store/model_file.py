@@ -2,6 +2,7 @@
 
 import hashlib
 from dataclasses import fields
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -60,18 +61,10 @@ def encode(model: Model) -> bytes:
         }
     )
     meta += b" " * (-len(meta) % 64)  # keeps the arrays aligned
-    record = np.dtype(
-        [
-            ("format_version", "<i8"),
-            ("heading", f"S{HEADING_BYTES}"),
-            ("meta", f"S{len(meta)}"),
-            *((name, "<f8", array.shape) for name, array in arrays.items()),
-            ("sha256", "u1", (DIGEST_BYTES,)),
-        ]
-    )
+    shapes = tuple([(name, array.shape) for name, array in arrays.items()])
     content = b"".join(
         [
-            npy.header(record, ()),
+            _header(len(meta), shapes),
             FORMAT_VERSION.to_bytes(8, "little"),
             orjson.dumps(model.heading()).ljust(HEADING_BYTES),
             meta,
@@ -79,6 +72,18 @@ def encode(model: Model) -> bytes:
         ]
     )
     return content + hashlib.sha256(content).digest()
+
+
+@lru_cache(maxsize=256)
+def _header(meta_bytes: int, shapes: tuple[tuple[str, tuple[int, ...]], ...]) -> bytes:
+    record = [
+        ("format_version", "<i8"),
+        ("heading", f"S{HEADING_BYTES}"),
+        ("meta", f"S{meta_bytes}"),
+        *((name, "<f8", shape) for name, shape in shapes),
+        ("sha256", "u1", (DIGEST_BYTES,)),
+    ]
+    return npy.header(np.dtype(record), ())
 
 
 def arrays_of(model: Model) -> dict[str, Floats]:
