@@ -301,3 +301,7 @@ def test_a_mean_is_known_under_a_long_table_with_gaps():
 def test_a_footer_leaves_out_codes_and_may_have_a_blank_tail(last):
     text = f"n,a,b\nr,1,5\nr,2,3\nr,-999.0,-999.0\nr,4,9\n{last}"
     assert len(read(text, na_values=["-999"]).values) == 4
+
+
+def test_a_footer_may_have_ten_rows():
+    assert len(read("s,a\n" + "r,1\nr,3\n" * 20 + "Mean,2\n" + "SD,1\n" * 9).values) == 40

@@ -11,7 +11,8 @@ from pcaserve.tables.options import ReadOptions
 from pcaserve.tables.table import Labels, Table
 from pcaserve.tables.text.notation import Notation, gaps_in, looks_numeric
 
-MAX_FOOTER_ROWS, MAX_NOTES = 12, 3
+MAX_STATISTICS, MAX_NOTES = 10, 3
+MAX_FOOTER_ROWS = MAX_STATISTICS + MAX_NOTES
 TOLERANCE = 5e-3  # a total may be of numbers that were rounded for display
 MOST_SUBTOTALS = 10_000
 _TOTAL = r"(grand )?(totals?|totale|sum|summe|gesamt)"
@@ -56,7 +57,7 @@ class Tally:
 
     @np.errstate(all="ignore")
     def _statistics(self, rows: list[list[str]]) -> int:
-        named, most = 0, min(MAX_FOOTER_ROWS - MAX_NOTES, len(rows))
+        named, most = 0, min(MAX_STATISTICS, len(rows))
         while named < most and any(map(_names_statistic, rows[-1 - named][:3])):
             named += 1
         # A row without its label is a footer too, if every number in it is a total.
