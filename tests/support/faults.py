@@ -16,6 +16,7 @@ import numpy as np
 import orjson
 import psutil
 
+from pcaserve.store import scribe
 from tests.support.api import Api, npy
 from tests.support.matrices import close, correlated
 from tests.support.server import RedisServer, pcaserve
@@ -131,12 +132,16 @@ def overload(server, megabytes, rounds):
         peak.append(resident_bytes(server))
         time.sleep(0.01)
 
-    workers = {each.pid for each in psutil.Process(server.process.pid).children()}
+    def workers():
+        children = psutil.Process(server.process.pid).children()
+        return {each.pid for each in children if scribe.__name__ not in each.cmdline()}
+
+    before = workers()
     with repeating(sample, 1), ThreadPoolExecutor(8) as clients:
         statuses = Counter(clients.map(lambda _: post_large(server, body), range(8 * rounds)))
     assert statuses[201]
     assert set(statuses) <= {201, 429}
-    assert workers <= {each.pid for each in psutil.Process(server.process.pid).children()}
+    assert workers() == before
     return {"statuses": dict(statuses), "peak MB": max(peak) // 10**6}
 
 

@@ -4,6 +4,7 @@ import httpx
 import pytest
 
 from pcaserve.errors import PcaserveError
+from pcaserve.tables.formats import media_type_in
 from pcaserve.tables.upload import Upload, is_wrapped, unwrap
 from tests.tables.samples import LIMITS
 
@@ -27,12 +28,14 @@ def form(files, **fields):
     ],
 )
 def test_unwrapping(sent, upload):
+    body, content_type, encoding = sent
+    assert is_wrapped(body, media_type_in(content_type), encoding)
     assert unwrap(*sent, LIMITS) == upload
 
 
 def test_a_plain_body_is_not_wrapped():
-    assert not is_wrapped(CSV, "text/csv")
-    assert is_wrapped(PACKED, "text/csv")
+    assert not is_wrapped(CSV, "text/csv", "")
+    assert is_wrapped(PACKED, "text/csv", "")
 
 
 @pytest.mark.parametrize(

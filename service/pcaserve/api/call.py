@@ -13,6 +13,7 @@ from pcaserve.api.services import Services
 from pcaserve.engine.options import Options
 from pcaserve.errors import TooLargeError
 from pcaserve.models.model import Model
+from pcaserve.models.notices import as_warnings
 from pcaserve.store.models import Models
 from pcaserve.tables import formats, upload
 from pcaserve.tables.formats import Format
@@ -78,8 +79,7 @@ class Call:
         return option_parser.from_query(kind, self.query)  # type: ignore[return-value]
 
     def warn(self, notices: Iterable[tuple[str, str]]) -> None:
-        for code, message in notices:
-            self.warnings.append({"code": code, "message": message})
+        self.warnings += as_warnings(notices)
 
     @property
     def models(self) -> Models:
@@ -97,10 +97,10 @@ class Call:
 
     def unwrapped(self) -> upload.Upload:
         """The body without its compression or its form."""
-        if b"content-encoding" in self.headers or upload.is_wrapped(self.body, self.media_type):
+        encoding = self.header(b"content-encoding")
+        if upload.is_wrapped(self.body, self.media_type, encoding):
             self.leave_loop()
-            content_type, encoding = self.header(b"content-type"), self.header(b"content-encoding")
-            found = upload.unwrap(self.body, content_type, encoding, self.limits)
+            found = upload.unwrap(self.body, self.header(b"content-type"), encoding, self.limits)
         else:
             found = upload.Upload(self.body, self.media_type)
         if b"idempotency-key" in self.headers:
@@ -116,17 +116,17 @@ class Call:
         if posted.fields:
             options = option_parser.merged(options, option_parser.from_text(kind, posted.fields))
         format = formats.identify(posted.body, posted.media_type)
-        reading = options.also_missing(na_values)
+        applied = options.also_missing(na_values)
         if self.on_loop:
-            table = _read_quickly(format, posted.body, reading, self.limits)
+            table = _read_quickly(format, posted.body, applied, self.limits)
         else:
-            table = format.codec.read(posted.body, reading, self.limits)
+            table = format.codec.read(posted.body, applied, self.limits)
             self.body = b""  # its memory is better spent on the work
         if table.options:
-            options = option_parser.with_body(options, table.options)
-        if table.names and table.number_repeated_names():
+            applied = option_parser.with_body(options, table.options).also_missing(na_values)
+        if table.number_repeated_names():
             self.warn([REPEATED_NAMES])
-        return table, options.also_missing(na_values)
+        return table, applied
 
     def stream(self) -> Pipe:
         assert self.pipe is not None

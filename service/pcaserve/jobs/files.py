@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, BinaryIO, cast
 
 from pcaserve.errors import InvalidError, quoted
+from pcaserve.tables.formats import JSON_LINES
 
 MAX_FILES = 100_000
 _WILDCARD = re.compile(r"[*?\[]")
@@ -26,7 +27,7 @@ class File:
     def media_type(self) -> str:
         """The bytes tell every format but JSON Lines of one line."""
         is_lines = self.name.removesuffix(".gz").endswith((".jsonl", ".ndjson"))
-        return "application/x-ndjson" if is_lines else ""
+        return JSON_LINES.media_types[0] if is_lines else ""
 
     def open(self) -> BinaryIO:
         if self.location.startswith("s3://"):

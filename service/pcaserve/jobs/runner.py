@@ -21,6 +21,7 @@ from pcaserve.errors import (
 from pcaserve.jobs import clusters, files
 from pcaserve.jobs.plan import FileFitOptions, Fitted, StoppedError, fit_files
 from pcaserve.models.model import new_id
+from pcaserve.models.notices import as_warnings
 from pcaserve.settings import Settings
 from pcaserve.store import expiry, model_file
 from pcaserve.store.base import Store
@@ -163,7 +164,7 @@ class Jobs:
             "progress": 1.0,
             "model": model.id,
             "input": fitted.report,
-            "warnings": [{"code": code, "message": message} for code, message in fitted.notices],
+            "warnings": as_warnings(fitted.notices),
         }
         if self._change(tenant, job_id, done)["model"] is None:  # cancelled just now
             self._models[tenant].delete(model.id)

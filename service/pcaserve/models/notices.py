@@ -1,6 +1,6 @@
 """What the maker of a model should be told about it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from pcaserve.engine import reading
 from pcaserve.errors import quoted
@@ -22,3 +22,8 @@ def notices(model: Model) -> Iterator[tuple[str, str]]:
             " variance, so PC1 is little else. If the columns have different units, use"
             " scaling=standard.",
         )
+
+
+def as_warnings(notices: Iterable[tuple[str, str]]) -> list[dict[str, str]]:
+    """As a reply lists them."""
+    return [{"code": code, "message": message} for code, message in notices]

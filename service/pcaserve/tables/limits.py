@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from pcaserve.errors import TooLargeError
 
 LABEL_BYTES = 32  # the least that a label costs as a Python object, with its place in a list
-BYTES_PER_CELL = 4  # in the densest body, which is float32
 
 
 @dataclass(frozen=True)
@@ -15,7 +14,7 @@ class Limits:
 
     @property
     def max_cells(self) -> int:
-        return self.max_bytes // BYTES_PER_CELL
+        return self.max_bytes // 4  # what the largest float32 body holds
 
     def reserve(self, size: int) -> None:
         """Announce `size` bytes of working memory, for limits that keep a budget."""
@@ -26,7 +25,7 @@ class Limits:
                 "too_many_columns",
                 f"The {what} has {columns:,} columns; the limit is {self.max_columns:,}.",
             )
-        if rows * columns * BYTES_PER_CELL > self.max_bytes:
+        if rows * columns > self.max_cells:
             raise TooLargeError(
                 "too_many_cells",
                 f"The {what} has {rows:,} × {columns:,} cells; the limit is {self.max_cells:,}."

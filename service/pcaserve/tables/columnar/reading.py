@@ -13,6 +13,7 @@ from pyarrow import types
 from pcaserve.engine.arrays import EPSILON, Floats
 from pcaserve.errors import InvalidError, UnreadableError, quoted
 from pcaserve.tables.batches import BATCH_CELLS, move
+from pcaserve.tables.columnar.floats import floats_in
 from pcaserve.tables.limits import Limits
 from pcaserve.tables.options import ReadOptions
 from pcaserve.tables.table import Label, Labels, Table
@@ -57,11 +58,6 @@ def tables(
                 raise move(error, offset) from None
             offset += len(table.values)
             yield table
-
-
-def floats_in(batch: Any) -> Floats:
-    """A batch of floats as a matrix, still column by column, with NaN for null."""
-    return np.asarray(batch.to_tensor(null_to_nan=True, row_major=False).to_numpy())
 
 
 def is_number(kind: Any) -> bool:

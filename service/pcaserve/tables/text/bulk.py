@@ -12,6 +12,7 @@ from pyarrow import csv
 from pcaserve.engine.arrays import Floats
 from pcaserve.engine.blocks import usable_cpus
 from pcaserve.tables import json_dense
+from pcaserve.tables.columnar.floats import floats_in
 from pcaserve.tables.sources import count_byte
 from pcaserve.tables.table import Table
 from pcaserve.tables.text.cells import Grid
@@ -77,7 +78,7 @@ def _tall(block: bytes, count: int, delimiter: str, grid: Grid) -> Parsed | None
     numeric = [at for at in range(len(grid.kept)) if at not in grid.text]
     values, row = np.empty((count, len(grid.kept)), order="F"), 0
     for batch in columns.select(numeric).to_batches():
-        cells = batch.to_tensor(null_to_nan=True, row_major=False).to_numpy()
+        cells = floats_in(batch)
         values[row : row + len(cells), numeric if grid.text else slice(None)] = cells
         row += len(cells)
     values[:, list(grid.text)] = np.nan
@@ -103,7 +104,7 @@ def _wide(block: bytes, count: int, delimiter: str, grid: Grid) -> Parsed | None
     column = _parse(b"\n".join([*lines, b""]), delimiter, [pa.float64()], grid, keep_blank=True)
     if column.num_rows != count * grid.width:
         return None
-    parts = [batch.to_tensor(null_to_nan=True).to_numpy() for batch in column.to_batches()]
+    parts = [floats_in(batch) for batch in column.to_batches()]
     values = np.concatenate(parts).reshape(count, grid.width)
     if len(grid.kept) == grid.width:
         return values, text

@@ -17,7 +17,8 @@ from pcaserve.tables.text.cells import Grid
 BULK_BYTES = 1 << 16  # less isn't worth importing pyarrow for
 SLOW_BYTES = 1 << 18  # how much becomes Python strings at once
 MIN_HEAD_LINES = 8
-_FILLED = re.compile(rb"[^\n\t ,;|]").search
+_BLANK = b"\n\t ,;|"
+_FILLED = re.compile(b"[^%b]" % _BLANK).search
 _GLUED = re.compile(r'(?i)[a-z)\]"]-?\d+(\.\d+)?$|^-?\d+\.\d+"?[a-z]').search
 
 
@@ -56,7 +57,7 @@ def tables(file: Source, options: ReadOptions, limits: Limits) -> Iterator[Table
 
 def _tail_start(block: bytes) -> int:
     """Where the lines that may hold totals start, before any blank ones; 0 if there are no more."""
-    at = len(block.rstrip(b"\n\t ,;|"))
+    at = len(block.rstrip(_BLANK))
     for _ in range(totals.MAX_FOOTER_ROWS):
         at = max(block.rfind(b"\n", 0, at), 0)
     return at and at + 1
