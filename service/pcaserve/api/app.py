@@ -8,6 +8,7 @@ from functools import cache, partial
 from fastapi import FastAPI, Request, Response
 from fastapi_offline import FastAPIOffline
 from starlette.exceptions import HTTPException
+from starlette.types import ASGIApp
 
 from pcaserve.api import openapi, problems
 from pcaserve.api.gateway import Gateway
@@ -20,7 +21,7 @@ from pcaserve.store import expiry
 SWEEP_SECONDS = 10
 
 
-def create_app(settings: Settings | None = None) -> FastAPI:
+def create_app(settings: Settings | None = None) -> ASGIApp:
     """The service, with `settings` or else those in the environment."""
     services = Services(settings or Settings())
     app: FastAPI = FastAPIOffline(
@@ -31,14 +32,13 @@ def create_app(settings: Settings | None = None) -> FastAPI:
         telemetry={"tracing": False, "metrics": False, "logs": False},
     )
     app.openapi = cache(partial(openapi.document, OPERATIONS))  # type: ignore[method-assign]
-    app.add_middleware(Gateway, operations=OPERATIONS, services=services)
 
     @app.exception_handler(HTTPException)
     async def as_problem(request: Request, error: HTTPException) -> Response:
         reply = problems.no_route(error.status_code, request.method)
         return Response(b"".join(reply.chunks), reply.status, error.headers, reply.media_type)
 
-    return app
+    return Gateway(app, OPERATIONS, services)
 
 
 @asynccontextmanager

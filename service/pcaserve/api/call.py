@@ -87,10 +87,9 @@ class Call:
 
     def model(self) -> Model:
         """The one that the path names."""
-        models, name = self.models, self.path["id"]
-        if (model := models.cached(name)) is None:
-            if self.on_loop and not models.loads_quickly(name):
-                raise NeedsThread
+        models, name = self.services.models[self.tenant], self.path["id"]
+        if (model := models.load_quickly(name)) is None:
+            self.leave_loop()
             model = models.load(name)
         self.model_id = model.id
         return model

@@ -6,7 +6,7 @@ import os
 import platform
 
 import uvicorn
-from fastapi import FastAPI
+from starlette.types import ASGIApp
 
 from pcaserve.api.app import create_app
 from pcaserve.api.connection import Connection
@@ -42,7 +42,7 @@ def run(settings: Settings) -> None:
     )
 
 
-def start_worker() -> FastAPI:
+def start_worker() -> ASGIApp:
     if platform.libc_ver()[0] == "glibc":
         # By default a request's buffers go back to the kernel, and the next faults them in again.
         libc = ctypes.CDLL(None)

@@ -22,9 +22,22 @@ def out_of_range(what: str) -> InvalidError:
     )
 
 
+# On a short array, these four take a fifth of the time of `any`, `all`, `max` and `min`.
+def any_of(flags: Flags) -> bool:
+    return 1 in flags.tobytes("A")
+
+
 def all_finite(values: Floats) -> bool:
-    # On a short array, counting is several times quicker than `all` or `any`.
-    return bool(np.count_nonzero(np.isfinite(values)) == values.size)
+    return 0 not in np.isfinite(values).tobytes("A")
+
+
+def largest(values: Floats) -> float:
+    """NaN if there is any."""
+    return values.item(values.argmax())
+
+
+def smallest(values: Floats) -> float:
+    return values.item(values.argmin())
 
 
 def finite(values: Floats, what: str) -> Floats:
@@ -33,6 +46,6 @@ def finite(values: Floats, what: str) -> Floats:
     return values
 
 
-def power_of_two(values: Floats) -> Floats:
+def power_of_two(values: Floats | float) -> Floats:
     """The largest power of two not above each value. Dividing by one loses no bits."""
     return np.ldexp(0.5, np.frexp(values)[1])

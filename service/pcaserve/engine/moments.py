@@ -5,7 +5,7 @@ from functools import partial, reduce
 
 import numpy as np
 
-from pcaserve.engine.arrays import TINY, Floats, power_of_two
+from pcaserve.engine.arrays import EPSILON, Floats, any_of, largest, smallest
 from pcaserve.engine.blocks import BLOCK_CELLS, blocks, by_column, map_spans
 from pcaserve.engine.sample import Sample
 from pcaserve.errors import InvalidError
@@ -93,19 +93,31 @@ def _summarize_span(sample: Sample, cross: bool, span: slice) -> Moments:
     """One pass around a guess at the mean, and another only if the guess was poor."""
     spread = sample.values[span][:: max(1, (span.stop - span.start) // ORIGIN_ROWS)]
     first = spread[0].astype(np.float64)
-    guess = first + np.add.reduce(spread - first) / len(spread)  # exact for a constant column
+    guess = first + _column_sums(spread - first) / float(len(spread))  # exact for a constant
     moments = _sum_around(guess, None, sample, cross, span)
-    extent = np.fmin(moments.high - moments.low, 1e308)  # NaN and infinity count as huge
-    if np.count_nonzero(np.abs(np.frexp(extent)[1]) > SAFE_EXPONENT):
+    offset = moments.offset
+    if _is_extreme(moments):
         if len(bad := np.argwhere(~np.isfinite(sample.values[span]))):
             row, feature = span.start + int(bad[0, 0]), int(bad[0, 1])
             raise InvalidError("not_finite", "A cell is NaN or infinite.", row=row, feature=feature)
         moments = _sum_around(first, _unit(moments.low, moments.high), sample, cross, span)
+        offset = moments.offset / moments.unit
     # An origin further out than the standard deviation costs digits when it is corrected for.
-    offset = moments.offset / moments.unit
-    if np.count_nonzero(offset * offset * moments.count > moments.squares):
+    if any_of(offset * offset * moments.count > moments.squares):
         moments = _sum_around(moments.origin + moments.offset, moments.unit, sample, cross, span)
     return moments
+
+
+def _is_extreme(moments: Moments) -> bool:
+    """Whether some deviations can't be squared as they are, or aren't finite."""
+    if smallest(moments.ulp) > 1e-70 and largest(moments.ulp) < 1e70:
+        return False
+    extent = np.fmin(moments.high - moments.low, 1e308)  # NaN and infinity count as huge
+    return any_of(np.abs(np.frexp(extent)[1]) > SAFE_EXPONENT)
+
+
+def _column_sums(rows: Floats) -> Floats:
+    return _ONES[: len(rows)].dot(rows)
 
 
 def _sum_around(
@@ -118,11 +130,11 @@ def _sum_around(
         low, high = by_column(np.minimum, rows), by_column(np.maximum, rows)
         deviations = rows - origin if unit is None else rows / unit - origin / unit
         if sample.weights is None:
-            count, sums = float(len(rows)), _ONES[: len(rows)] @ deviations
+            count, sums = float(len(rows)), _column_sums(deviations)
         else:
             count, sums = float(sample.weights[block].sum()), sample.weights[block] @ deviations
         d = sample.weighted(deviations, block)
-        return count, low, high, sums, d.T @ d if cross else np.einsum("ij,ij->j", d, d)
+        return count, low, high, sums, d.T.dot(d) if cross else np.einsum("ij,ij->j", d, d)
 
     # A wide product needs many rows a block to outweigh adding it to the total.
     parts = map(sum_block, blocks(span, len(origin), min(4 * len(origin), 4096) if cross else 4))
@@ -134,7 +146,8 @@ def _sum_around(
     offset = sums / count
     scatter -= products(sums, offset, scatter.ndim)
     low, high = low.astype(np.float64, copy=False), high.astype(np.float64, copy=False)
-    ulp = power_of_two(np.maximum(np.maximum(-low, high), TINY)) * sample.precision
+    size = np.minimum(np.maximum(-low, high), 2.0**1023)  # nothing lies above the largest float
+    ulp = np.spacing(np.abs(size)) * (sample.precision / EPSILON)
     if unit is None:
         return Moments(count, low, high, ulp, origin, offset, np.ones(len(origin)), scatter)
     return Moments(count, low, high, ulp, origin, offset * unit, unit, scatter)

@@ -38,7 +38,7 @@ class Projection:
 
     @property
     def cumulative_variance_ratio(self) -> Floats:
-        return np.minimum(self.explained_variance_ratio.cumsum(), 1.0)
+        return np.minimum(np.add.accumulate(self.explained_variance_ratio), 1.0)
 
     @cached_property
     def score_scale(self) -> Floats:
@@ -50,7 +50,7 @@ class Projection:
         weights = self.components / self.scaler.scale
         if self.whiten:
             weights /= self.score_scale[:, None]
-        offset = weights @ self.scaler.mean_error
+        offset = weights.dot(self.scaler.mean_error)
         matters = self.scaler.center and np.count_nonzero(offset)
         return weights.T, offset if matters else None
 

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from pcaserve.engine.arrays import Floats, out_of_range, power_of_two
+from pcaserve.engine.arrays import Floats, largest, out_of_range
 from pcaserve.engine.blocks import blocks, map_spans, sum_rows
 from pcaserve.engine.moments import SAFE_EXPONENT, Moments, summarize
 from pcaserve.engine.sample import Sample
@@ -25,19 +25,15 @@ class Scaled:
 
     def __init__(self, source: Source, moments: Moments, scaler: Scaler) -> None:
         self.source, self.moments = source, moments
-        size = scaler.std if scaler.center else np.maximum(scaler.std, np.abs(scaler.mean))
-        largest = (size / scaler.scale).max()
-        if largest == 0:
+        if not (gain := gain_for(scaler)):
             raise InvalidError(
                 "no_variance",
                 "Every column is constant, so there are no components. Send rows that differ.",
             )
-        if largest == np.inf:
-            raise out_of_range("scaled data")
-        self.gain = 1.0 if abs(math.log2(largest)) < SAFE_EXPONENT else float(power_of_two(largest))
+        self.gain = gain
         self.scaler = scaler.divided_by(self.gain)
         self.varying = scaler.varying if scaler.constant.size else slice(None)
-        self.rows, self.width = source.rows, len(size) - len(scaler.constant)
+        self.rows, self.width = source.rows, len(scaler.mean) - len(scaler.constant)
         self.max_rank = min(self.rows - scaler.center, self.width)
         scatter = self.scaler.scatter(moments)[self.varying]
         self._gram = scatter[:, self.varying] if scatter.ndim == 2 else None
@@ -90,6 +86,15 @@ class Scaled:
             return scaled[:, self.varying]
         mean = self.scaler.mean / self.scaler.scale
         return np.vstack([scaled, math.sqrt(self.moments.count) * mean])
+
+
+def gain_for(scaler: Scaler) -> float:
+    """What z must be divided by for its squares to stay in range; 0 if z is all zeros."""
+    sizes = scaler.std if scaler.center else np.maximum(scaler.std, np.abs(scaler.mean))
+    if (size := largest(sizes / scaler.scale)) == np.inf:
+        raise out_of_range("scaled data")
+    exponent = math.frexp(size)[1]
+    return size and (1.0 if abs(exponent) < SAFE_EXPONENT else math.ldexp(0.5, exponent))
 
 
 def scale(source: Source, options: ScalingOptions, *, cross: bool = False) -> tuple[Scaled, Scaler]:

@@ -8,7 +8,17 @@ from typing import Annotated, Literal
 import numpy as np
 from pydantic import Field
 
-from pcaserve.engine.arrays import TINY, Flags, Floats, Positions, all_finite, finite, out_of_range
+from pcaserve.engine.arrays import (
+    TINY,
+    Flags,
+    Floats,
+    Positions,
+    any_of,
+    finite,
+    largest,
+    out_of_range,
+    smallest,
+)
 from pcaserve.engine.blocks import map_rows
 from pcaserve.engine.moments import Moments, products, summarize
 from pcaserve.engine.options import Options
@@ -20,11 +30,11 @@ Ddof = Annotated[
 ]
 
 # A column whose range is at most this many units in the last place differs only by rounding.
-CONSTANT_ULPS = 4
+CONSTANT_ULPS = 4.0
 
 DIVISORS: dict[Scaling, Callable[[Moments, Floats], Floats]] = {
     "standard": lambda _, std: std,
-    "none": lambda _, std: np.ones_like(std),
+    "none": lambda _, std: np.ones(len(std)),
     "minmax": lambda moments, _: moments.high - moments.low,
     "pareto": lambda _, std: np.sqrt(std),
 }
@@ -68,9 +78,9 @@ class Scaler:
         scale = DIVISORS[options.applied_scaling](moments, std).copy()
         mean = finite(moments.origin + moments.offset, "mean of a column")
         mean_error = (moments.origin - mean) + moments.offset
-        if np.count_nonzero(flat := is_constant(moments)):
+        if any_of(flat := is_constant(moments)):
             std[flat], scale[flat], mean_error[flat] = 0, 1, 0
-        if np.count_nonzero(scale < TINY) or not all_finite(np.maximum(scale, std)):
+        if not (smallest(scale) >= TINY and largest(scale) < np.inf and largest(std) < np.inf):
             raise out_of_range("spread of a column")
         return cls(options.center, mean, mean_error, std, scale, moments.ulp)
 
@@ -81,7 +91,7 @@ class Scaler:
 
     @property
     def varying(self) -> Flags:
-        return self.std > 0 if self.center else np.ones(len(self.std), dtype=bool)
+        return self.std > 0.0 if self.center else np.ones(len(self.std), dtype=bool)
 
     def divided_by(self, factor: float) -> "Scaler":
         return self if factor == 1 else replace(self, scale=self.scale * factor)
@@ -112,7 +122,7 @@ class Scaler:
 
     def conversion(self, moments: Moments) -> Floats:
         """What turns deviations in the moments' units into z. A constant column's are rounding."""
-        return moments.unit * (self.std > 0) / self.scale
+        return moments.unit * np.sign(self.std) / self.scale
 
     def scatter(self, moments: Moments) -> Floats:
         """zᵀz, or its diagonal if the moments have no more."""

@@ -7,7 +7,7 @@ from typing import Literal
 
 import numpy as np
 
-from pcaserve.engine.arrays import EPSILON, Floats
+from pcaserve.engine.arrays import EPSILON, Floats, any_of
 from pcaserve.engine.blocks import map_rows, sum_rows
 from pcaserve.engine.krylov import block_size, leading_eigenpairs
 from pcaserve.engine.scaled import Scaled
@@ -95,9 +95,9 @@ def _spectrum(
     z: Scaled, solver: Solver, squares: Floats, vectors: Floats, *, complete: bool
 ) -> Spectrum:
     """Drop what the input's own rounding explains, and give constant columns their zeros."""
-    real = squares > z.moments.count * (vectors**2 @ z.input_noise**2)
-    if np.count_nonzero(real) < len(real):
-        squares, vectors = squares[real], vectors[real]
+    noise = z.input_noise
+    if any_of(rounding := squares <= z.moments.count * np.square(vectors).dot(noise * noise)):
+        squares, vectors = squares[~rounding], vectors[~rounding]
     vectors = oriented(vectors)
     if z.scaler.constant.size:
         vectors, narrow = np.zeros((len(squares), len(z.scaler.mean))), vectors
@@ -107,6 +107,7 @@ def _spectrum(
 
 def oriented(vectors: Floats) -> Floats:
     """Each row with its largest entry positive: the first, among near ties."""
+    vectors = np.ascontiguousarray(vectors)
     size = np.abs(vectors)
     leader = (size >= np.maximum.reduce(size, axis=1, keepdims=True) * (1 - TIE)).argmax(axis=1)
     signs = np.copysign(1.0, vectors[np.arange(len(vectors)), leader])

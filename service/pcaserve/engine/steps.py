@@ -5,11 +5,21 @@ from dataclasses import dataclass
 import numpy as np
 
 from pcaserve.engine import pca
-from pcaserve.engine.arrays import TINY, Floats, Positions, finite, out_of_range, power_of_two
+from pcaserve.engine.arrays import (
+    TINY,
+    Floats,
+    Positions,
+    any_of,
+    finite,
+    largest,
+    out_of_range,
+    power_of_two,
+    smallest,
+)
 from pcaserve.engine.blocks import map_rows
 from pcaserve.engine.moments import Moments, summarize
 from pcaserve.engine.sample import Sample
-from pcaserve.engine.scaled import Scaled
+from pcaserve.engine.scaled import gain_for
 from pcaserve.engine.scaling import Scaler, ScalingOptions, is_constant
 from pcaserve.engine.solvers import oriented
 from pcaserve.errors import InvalidError
@@ -36,13 +46,12 @@ def covariance(sample: Sample, options: ScalingOptions) -> tuple[Floats, Scaler]
     """zᵀz / (n − ddof)."""
     moments = summarize(sample, cross=True)
     scaler = Scaler.of(moments, options)
-    if not scaler.varying.any():
+    if not (gain := gain_for(scaler)):
         return np.zeros_like(moments.scatter), scaler
-    z = Scaled(sample, moments, scaler)
-    matrix = z.scaler.scatter(moments)
-    matrix = (matrix + matrix.T) * (z.gain / 2 / moments.freedom(options.ddof))  # exactly symmetric
-    matrix *= z.gain
-    if (matrix.diagonal()[scaler.std > 0] < TINY).any():
+    matrix = scaler.divided_by(gain).scatter(moments)
+    matrix = (matrix + matrix.T) * (gain / 2 / moments.freedom(options.ddof))  # exactly symmetric
+    matrix *= gain
+    if smallest(variances := matrix.diagonal()) < TINY and any_of(scaler.std[variances < TINY] > 0):
         raise out_of_range("covariance")
     return finite(matrix, "covariance"), scaler
 
@@ -50,15 +59,17 @@ def covariance(sample: Sample, options: ScalingOptions) -> tuple[Floats, Scaler]
 def correlation(sample: Sample) -> tuple[Floats, Scaler]:
     """Pearson's r. A constant column has 0 with every column, itself included."""
     matrix, scaler = covariance(sample, STANDARD)
-    np.fill_diagonal(matrix, scaler.varying)
-    return matrix.clip(-1, 1, out=matrix), scaler
+    matrix.flat[:: len(matrix) + 1] = scaler.varying
+    return np.maximum(np.minimum(matrix, 1.0, out=matrix), -1.0, out=matrix), scaler
 
 
 def redundant_pairs(correlation: Floats, threshold: float) -> tuple[Positions, Positions]:
     """The pairs a < b with |r| of at least `threshold`, strongest first."""
-    a, b = np.nonzero(np.abs(correlation) >= threshold - 1e-12)
-    a, b = a[a < b], b[a < b]
-    order = np.argsort(-np.abs(correlation[a, b]), kind="stable")
+    strength = np.abs(correlation)
+    a, b = (strength >= threshold - 1e-12).nonzero()
+    (order,) = (a < b).nonzero()
+    if len(order) > 1:
+        order = order[(-strength[a[order], b[order]]).argsort(kind="stable")]
     return a[order], b[order]
 
 
@@ -73,19 +84,21 @@ def eigen(sample: Sample, count: int | None) -> tuple[Floats, Floats]:
         )
     if (count or 0) > width:
         raise pca.too_many_components(count, width)
-    unit = float(power_of_two(np.abs(sample.values).max()))
-    matrix = sample.values.astype(np.float64) / unit
-    skew = np.abs(matrix - matrix.T)
-    if skew.max() > max(1e-12, 16 * float(np.max(sample.precision))):
-        row, column = divmod(int(skew.argmax()), width)
-        raise InvalidError(
-            "not_symmetric",
-            f"It differs from its mirror cell in row {column}, so the matrix isn't symmetric."
-            " For any other matrix, use /v1/svd.",
-            row=row,
-            feature=column,
-        )
-    values, vectors = np.linalg.eigh((matrix + matrix.T) / 2)
+    unit = float(power_of_two(largest(np.abs(sample.values))))
+    matrix = np.divide(sample.values, unit, dtype=np.float64)
+    skew = matrix - matrix.T
+    if most := largest(skew):
+        if most > max(1e-12, 16 * float(np.max(sample.precision))):
+            row, column = divmod(int(np.abs(skew).argmax()), width)
+            raise InvalidError(
+                "not_symmetric",
+                f"It differs from its mirror cell in row {column}, so the matrix isn't symmetric."
+                " For any other matrix, use /v1/svd.",
+                row=row,
+                feature=column,
+            )
+        matrix = (matrix + matrix.T) / 2
+    values, vectors = np.linalg.eigh(matrix)
     return finite(values[::-1][:count] * unit, "eigenvalues"), oriented(vectors.T[::-1][:count])
 
 

@@ -3,7 +3,7 @@
 import secrets
 import time
 from dataclasses import dataclass, field, replace
-from datetime import UTC, datetime
+from functools import lru_cache
 from typing import Any
 
 from pcaserve.engine.arrays import Floats
@@ -26,8 +26,13 @@ def new_id(prefix: str = MODEL_PREFIX) -> str:
 
 def timestamp(seconds: float | None = None) -> str:
     """A time, by default now, in a form that sorts as text."""
-    moment = datetime.fromtimestamp(time.time() if seconds is None else seconds, UTC)
-    return moment.isoformat(timespec="milliseconds")[:-6] + "Z"
+    whole, millis = divmod(int((time.time() if seconds is None else seconds) * 1000), 1000)
+    return f"{_to_the_second(whole)}.{millis:03d}Z"
+
+
+@lru_cache(maxsize=8)
+def _to_the_second(seconds: int) -> str:
+    return time.strftime("%Y-%m-%dT%H:%M:%S", time.gmtime(seconds))
 
 
 @dataclass(frozen=True)

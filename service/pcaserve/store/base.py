@@ -9,8 +9,14 @@ from pcaserve.errors import StoreFullError
 class Store(Protocol):
     """Every change is whole and durable before it returns."""
 
+    is_local: bool
+    """Whether a short read is quick enough for the event loop."""
+
     lease_seconds: float
-    """How long an answer may be trusted without asking again; 0 where asking costs nothing."""
+    """How long workers trust an answer, since asking is a large part of a small transform.
+
+    A delete or a move waits as long before it is acknowledged.
+    """
 
     def put(self, key: str, data: bytes) -> None: ...
 

@@ -1,11 +1,10 @@
 """A worker's models in memory, bounded in bytes."""
 
-from contextlib import suppress
 from dataclasses import dataclass
 from operator import attrgetter
 from threading import Lock
 
-from cachetools import LRUCache
+import cachetools
 
 from pcaserve.models.model import Model
 
@@ -15,11 +14,9 @@ MEMORY_PER_FILE_BYTE = 3
 
 @dataclass(slots=True)
 class Entry:
-    """`confirmed` is when the store was last asked, on the monotonic clock."""
-
     model: Model
     file_bytes: int
-    confirmed: float
+    trusted_until: float = 0  # on the monotonic clock
 
     @property
     def size(self) -> int:
@@ -28,19 +25,22 @@ class Entry:
 
 class Cache:
     def __init__(self, max_bytes: int) -> None:
-        self._entries: LRUCache[str, Entry] = LRUCache(max_bytes, attrgetter("size"))
+        self._entries: cachetools.Cache[str, Entry] = cachetools.LRUCache(
+            max_bytes, attrgetter("size")
+        )
         self._lock = Lock()
 
-    def get(self, key: str) -> Entry | None:
-        with self._lock:
-            try:
-                return self._entries[key]
-            except KeyError:
-                return None
+    def peek(self, key: str) -> Entry | None:
+        """This counts as no use, and so needs no lock. An entry in use is kept again each lease."""
+        try:
+            return cachetools.Cache.__getitem__(self._entries, key)
+        except KeyError:
+            return None
 
     def keep(self, key: str, entry: Entry) -> None:
-        with self._lock, suppress(ValueError):  # larger than the whole cache
-            self._entries[key] = entry
+        if entry.size <= self._entries.maxsize:
+            with self._lock:
+                self._entries[key] = entry
 
     def forget(self, key: str) -> None:
         with self._lock:

@@ -19,7 +19,7 @@ ABANDONED_SECONDS = 3600
 
 
 class DirectoryStore:
-    lease_seconds = 0.0
+    is_local, lease_seconds = True, 0.001
 
     def __init__(self, root: Path) -> None:
         self.root, self._drafts = root.absolute(), root.absolute() / ".drafts"

@@ -42,44 +42,36 @@ class Models:
             expiry.sweep(self._store)
             self._store.add(key, file, self.quota)
 
-    def cached(self, name: str) -> Model | None:
-        """The model, if that can be told without waiting. Models never change, but they can go."""
-        entry = self._cache.get(f"{self._tenant}/{name}")
-        if entry is None or _expired(entry.model.expires_at):
-            return None
-        model = entry.model
-        if lease := self._store.lease_seconds:
-            return model if time.monotonic() - entry.confirmed < lease else None
-        if name != model.id and self._target(name) != model.id:
-            return None
-        return model if self._store.has(f"{self._models}/{model.id}.npy") else None
-
-    def loads_quickly(self, name: str) -> bool:
-        """Whether that is a short read from this machine's disk."""
-        if self._store.lease_seconds:
-            return False
-        model_id = self._id_of(name)
-        head = model_id and self._store.get(self.key(model_id), QUICK_BYTES)
-        return len(head or b"") < QUICK_BYTES
-
     def load(self, name: str) -> Model:
-        asked_at, cache_key = time.monotonic(), f"{self._tenant}/{name}"
-        model_id = self._id_of(name)
-        known = self._cache.get(cache_key)
-        try:
-            if known and known.model.id == model_id and self._store.has(self.key(model_id)):
-                entry = Entry(known.model, known.file_bytes, asked_at)
-            elif model_id and (data := self._store.get(self.key(model_id))) is not None:
-                entry = Entry(model_file.decode(data), len(data), asked_at)
-            else:
-                entry = None
-        except DamagedError as error:
-            error.detail += " Restore it from a backup, or delete it and fit again."
-            raise
+        model = self._load(name, None)
+        assert model is not None
+        return model
+
+    def load_quickly(self, name: str) -> Model | None:
+        """The model, unless that takes more than a short read from this machine's disk."""
+        entry = self._cache.peek(f"{self._tenant}/{name}")  # models never change, but they can go
+        if (
+            entry
+            and time.monotonic() < entry.trusted_until
+            and not _expired(entry.model.expires_at)
+        ):
+            return entry.model
+        return self._load(name, QUICK_BYTES) if self._store.is_local else None
+
+    def _load(self, name: str, limit: int | None) -> Model | None:
+        """None if its file must be read, and has `limit` bytes or more."""
+        trusted_until = time.monotonic() + self._store.lease_seconds
+        cache_key, model_id = f"{self._tenant}/{name}", self._id_of(name)
+        entry = self._cache.peek(cache_key)
+        if not (entry and entry.model.id == model_id and self._store.has(self.key(entry.model.id))):
+            data = self._store.get(self.key(model_id), limit) if model_id else None
+            if data is not None and len(data) == limit:
+                return None
+            entry = None if data is None else Entry(_decoded(data), len(data))
         if entry is None or _expired(entry.model.expires_at):
             self._cache.forget(cache_key)
             raise _not_found(name)
-        self._cache.keep(cache_key, entry)
+        self._cache.keep(cache_key, Entry(entry.model, entry.file_bytes, trusted_until))
         return entry.model
 
     def delete(self, model_id: str) -> None:
@@ -158,6 +150,14 @@ class Models:
         if not MODEL_ID.fullmatch(model_id):
             raise _not_found(model_id)
         return f"{self._models}/{model_id}.npy"
+
+
+def _decoded(file: bytes) -> Model:
+    try:
+        return model_file.decode(file)
+    except DamagedError as error:
+        error.detail += " Restore it from a backup, or delete it and fit again."
+        raise
 
 
 def _expired(expires_at: str | None) -> bool:

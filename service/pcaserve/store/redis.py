@@ -39,9 +39,7 @@ return 1
 
 
 class RedisStore:
-    # A round trip costs more than a small transform. So workers trust an answer for this long, and
-    # a delete or a move waits as long before it is acknowledged.
-    lease_seconds = 0.025
+    is_local, lease_seconds = False, 0.025
 
     def __init__(self, url: str) -> None:
         self._redis: Any = Redis.from_url(

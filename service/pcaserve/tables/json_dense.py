@@ -28,6 +28,8 @@ GAP = b"7e77"
 _NULL = np.frombuffer(b"null", np.uint8)
 _SEPARATES = np.isin(np.arange(256), list(b"[], \t\r\n"))
 _BETWEEN_ROWS = re.compile(rb"[ \t\r\n]*,")
+_FILLING = bytes(set(range(256)) - set(b"[],"))
+_SHORT_ROW_BYTES = 64
 _local = threading.local()
 
 
@@ -42,7 +44,7 @@ def read_rows(body: Body, start: int, end: int, limits: Limits) -> tuple[Floats,
     while True:
         cut = body.find(b"]", start + SLICE_BYTES, end) + 1 or end
         text = b"".join((b"[", view[start:cut], b"]"))
-        gaps = b"n" in text
+        gaps = text.find(b"n") >= 0
         part = _parse_with_gaps(text) if gaps else _parse(text)
         if part is None or rows * part.shape[1] > len(body):
             return None
@@ -94,19 +96,23 @@ def read_lines(text: bytes, rows: int, width: int) -> Floats | None:
     return values
 
 
-def _parse(text: bytes | memoryview) -> Floats | None:
+def _parse(text: bytes) -> Floats | None:
     if not hasattr(_local, "parser"):
         _local.parser = Parser()
     # A parser keeps the memory of its largest document, so a very long row gets its own.
     parser = _local.parser if len(text) < 4 * SLICE_BYTES else Parser()
     try:
         rows: Any = parser.parse(text)
-        (width,) = set(map(len, rows))
-        count = len(rows)
-        cells = np.frombuffer(rows.as_buffer(of_type="d"))
+        cells = np.frombuffer(rows.as_buffer(of_type="d")).reshape(len(rows), -1)
+        count, width = cells.shape
+        if len(text) > _SHORT_ROW_BYTES * count:
+            is_regular = set(map(len, rows)) == {width}
+        else:  # the punctuation tells as much, without an object for each row
+            row = b"[%b]" % (b"," * (width - 1))
+            is_regular = text.translate(None, _FILLING)[1:-1] == (row + b",") * (count - 1) + row
     except (ValueError, TypeError, RuntimeError):
         return None
-    return cells.reshape(count, width) if len(cells) == count * width > 0 else None
+    return cells if is_regular and width else None
 
 
 def _parse_with_gaps(text: bytes) -> Floats | None:
@@ -116,7 +122,7 @@ def _parse_with_gaps(text: bytes) -> Floats | None:
     if (words[:, 1:5] != _NULL).any() or not _SEPARATES[words[:, ::5]].all():
         return None
     codes[places[:, 1:5]] = list(GAP)
-    values = _parse(codes.data)
+    values = _parse(codes.tobytes())
     if values is None or np.count_nonzero(gaps := values == float(GAP)) != len(places):
         return None
     return np.where(gaps, np.nan, values)

@@ -1,6 +1,7 @@
 """How large a table may be once it is decoded. Readers check before they allocate."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 from pcaserve.errors import TooLargeError
 
@@ -12,7 +13,7 @@ class Limits:
     max_bytes: int = 512 << 20
     max_columns: int = 1_000_000
 
-    @property
+    @cached_property
     def max_cells(self) -> int:
         return self.max_bytes // 4  # what the largest float32 body holds
 

@@ -10,7 +10,7 @@ import numpy as np
 # A large upload is an anonymous memory map: it slices, finds and lends its buffer as bytes do.
 Body = bytes | bytearray | mmap
 
-_RARE_BYTES = 2048
+_SHORT_BYTES, _RARE_BYTES = 8192, 2048
 _COUNT_STEP = 1 << 18
 
 
@@ -40,6 +40,8 @@ def read_fully(file: Source, size: int) -> bytes:
 
 def count_byte(text: Body, byte: bytes, start: int = 0, end: int = sys.maxsize) -> int:
     """`bytes.count` is several times slower than `find` for a rare byte, and than numpy else."""
+    if end - start < _SHORT_BYTES:
+        return text[start:end].count(byte)
     count, at = 0, start
     while count < 8 + (at - start) // _RARE_BYTES:
         if not (at := text.find(byte, at, end) + 1):
