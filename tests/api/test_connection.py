@@ -5,8 +5,10 @@ import json
 import socket
 import time
 
+import numpy as np
 import pytest
 
+from pcaserve.api.gateway import HEAD_START_BYTES
 from tests.support.api import npy
 from tests.support.matrices import close, correlated
 from tests.support.server import pcaserve
@@ -84,3 +86,38 @@ def test_a_connection_outlives_many_refused_streams(server):
         for _ in range(30):
             connection.sendall(post("stream=true", b"PK\3\4" + b"1,2\n" * 2_250_000))
             assert next_reply(replies)[0] == 415
+
+
+@pytest.mark.parametrize(
+    ("cell", "wanted"),
+    [("2.5", 200), ("null", 200), ("[1]", "not_a_number"), ("1,1", "ragged_row")],
+)
+def test_json_that_is_parsed_as_it_arrives(server, cell, wanted):
+    rows = ROWS[:20_000].copy()
+    rows[15_000, 3] = 2.5
+    body = json.dumps({"data": rows.tolist(), "missing": "drop"}).replace(" 2.5,", f"{cell},")
+    request = post("scores=false", body.encode())
+    assert len(request) > HEAD_START_BYTES
+    with connect(server) as connection, connection.makefile("rb") as replies:
+        for at in range(0, len(request), 777_777):
+            connection.sendall(request[at : at + 777_777])
+            time.sleep(0.01)
+        status, reply = next_reply(replies)
+    if wanted == 200:
+        kept = np.delete(rows, [15_000] * (cell == "null"), axis=0)
+        assert (status, reply["n_samples"]) == (200, len(kept))
+        close(reply["mean"], kept.mean(axis=0))
+    else:
+        assert (reply["code"], reply["row"]) == (wanted, 15_000)
+
+
+def test_an_abandoned_json_upload_gives_its_memory_back(tmp_path):
+    request = post("scores=false", json.dumps(ROWS.tolist()).encode())
+    with pcaserve(tmp_path, "--memory-mb", 250) as server:
+        for _ in range(8):
+            with connect(server) as connection:
+                connection.sendall(request[:-1000])
+        with connect(server) as connection, connection.makefile("rb") as replies:
+            connection.sendall(request)
+            assert next_reply(replies)[0] == 200
+        assert "Traceback" not in server.log()

@@ -15,8 +15,9 @@ from pcaserve.errors import TooLargeError
 from pcaserve.models.model import Model
 from pcaserve.models.notices import as_warnings
 from pcaserve.store.models import Models
-from pcaserve.tables import formats, upload
+from pcaserve.tables import formats, json, upload
 from pcaserve.tables.formats import Format
+from pcaserve.tables.json_dense import Matrix
 from pcaserve.tables.limits import Limits
 from pcaserve.tables.selection import Selection
 from pcaserve.tables.sources import Body
@@ -57,6 +58,7 @@ class Call:
     tenant = ""
     body: Body = b""
     pipe: Pipe | None = None  # the body, if it is streamed
+    begun: Matrix | None = None  # the rows that were parsed as they arrived
     on_loop = True
     selection: Selection | None = None
     model_id: str | None = None
@@ -119,8 +121,11 @@ class Call:
         if self.on_loop:
             table = _read_quickly(format, posted.body, applied, self.limits)
         else:
-            table = format.codec.read(posted.body, applied, self.limits)
-            self.body = b""  # its memory is better spent on the work
+            if format is formats.JSON and posted.body is self.body:
+                table = json.read(self.body, applied, self.limits, self.begun)
+            else:
+                table = format.codec.read(posted.body, applied, self.limits)
+            self.body, self.begun = b"", None  # their memory is better spent on the work
         if table.options:
             applied = option_parser.with_body(options, table.options).also_missing(na_values)
         if table.number_repeated_names():
@@ -148,8 +153,10 @@ class Call:
     def move_to_thread(self) -> None:
         """Start afresh, where a request may wait for the memory that it needs."""
         self.on_loop, self.warnings = False, []
-        most = self.limits.max_bytes
-        self.limits = Allowance(most, ticket=self.ticket, body_bytes=len(self.body))
+        self.limits = self.allowance(len(self.body))
+
+    def allowance(self, body_bytes: int) -> Allowance:
+        return Allowance(self.limits.max_bytes, ticket=self.ticket, body_bytes=body_bytes)
 
     def leave_loop(self) -> None:
         if self.on_loop:

@@ -18,6 +18,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from pcaserve.api import problems
 from pcaserve.api.admission import BYTES_PER_BODY_BYTE
 from pcaserve.api.call import Call, NeedsThread
+from pcaserve.api.head_start import HeadStart
 from pcaserve.api.intake import Intake, Pipe, too_large
 from pcaserve.api.operation import Operation
 from pcaserve.api.replies import Reply, send_reply
@@ -27,6 +28,7 @@ from pcaserve.settings import MB
 
 LOOP_BODY_BYTES = 1 << 16
 LIGHT_BODY_BYTES = MB
+HEAD_START_BYTES = 4 * MB
 STREAM_BYTES = 128 * MB
 CLIENT_GONE = 499
 
@@ -125,7 +127,14 @@ async def _upload(call: Call, intake: Intake) -> None:
         raise too_large(limit)
     if intake.length > LOOP_BODY_BYTES:
         await call.ticket.reserve_before_upload(intake.length * BYTES_PER_BODY_BYTE)
-    call.body, more = await intake.read(intake.length or LOOP_BODY_BYTES)
+    if intake.length > HEAD_START_BYTES:
+        head_start = HeadStart(call.services, call.allowance(intake.length))
+        try:
+            call.body, more = await intake.read(intake.length, head_start.notice)
+        finally:
+            call.begun = await head_start.result()
+    else:
+        call.body, more = await intake.read(intake.length or LOOP_BODY_BYTES)
     if more:  # chunked, so memory is reserved as it is needed
         body = call.body = bytearray(call.body)
         while more and len(body) <= limit:

@@ -51,8 +51,13 @@ class Intake:
         self._receive, self._stalls = receive, stalls
         self._tap = scope.get("state", {}).get(TAP) if length > TAP_BYTES else None
 
-    async def read(self, enough: int) -> tuple[Body, bool]:
-        """The rest of the body, or about `enough` bytes of it; and whether more follows."""
+    async def read(
+        self, enough: int, progress: Callable[[Body, int], None] | None = None
+    ) -> tuple[Body, bool]:
+        """The rest of the body, or about `enough` bytes of it; and whether more follows.
+
+        `progress` is told how much has come, of a body that will stay where it is.
+        """
         task: Any = asyncio.current_task()
         deadlines = self._stalls.deadlines
         body = _room_for(min(enough, self._remaining)) if self._tap else bytearray()
@@ -77,6 +82,8 @@ class Intake:
                     if self._tap:
                         self._read_into = self._tap(self._remaining - count)
                 size, self._remaining = size + count, self._remaining - count
+                if progress and self._tap:
+                    progress(body, size)
                 if not more or size >= enough:
                     return body, more
         except asyncio.CancelledError:

@@ -6,15 +6,15 @@ from typing import TypeVar, cast
 
 import numpy as np
 
-from pcaserve.engine.arrays import Floats, Positions
+from pcaserve.engine.arrays import Positions
 from pcaserve.errors import InvalidError, PcaserveError, quoted
 from pcaserve.tables.limits import LABEL_BYTES, Limits
+from pcaserve.tables.stack import Stack
 from pcaserve.tables.table import Label, Labels, Table, no_rows
 from pcaserve.tables.text.notation import looks_numeric
 
 T = TypeVar("T")
 BATCH_CELLS = 1 << 19
-ROOM_CELLS = 1 << 25
 
 
 def mark_last(
@@ -74,38 +74,27 @@ def in_step(parts: Iterable[Table]) -> Iterator[Table]:
 
 
 def join(parts: Iterable[Table], limits: Limits) -> Table:
-    """Each part is copied as it comes, so that the next can use its memory."""
     parts = iter(parts)
     whole = next(parts)
-    values, rows = whole.values, len(whole.values)
+    stack = Stack(whole.values)
     labels, lines = {at: [(0, column)] for at, column in whole.labels.items()}, [whole.lines]
     for table in parts:
-        start, rows = rows, rows + len(table.values)
-        limits.check(rows, values.shape[1])
+        rows = stack.rows + len(table.values)
+        limits.check(rows, stack.width)
         for at, column in table.labels.items():
-            labels.setdefault(at, []).append((start, column))
+            labels.setdefault(at, []).append((stack.rows, column))
         limits.check_text(rows * len(labels) * LABEL_BYTES)
-        if rows > len(values):
-            values = _with_room(values[:start], rows)
-        values[start:rows] = table.values
+        stack.add(table.values)
         lines.append(table.lines)
         whole.complete &= table.complete
-    limits.check(rows, values.shape[1])
-    whole.values = np.ascontiguousarray(values[:rows])
+    limits.check(stack.rows, stack.width)
+    whole.values = np.ascontiguousarray(stack.values)
     if len(lines) > 1:
         numbers = Table(whole.values)
         whole.labels = {at: _joined_labels(labels[at], numbers, at) for at in sorted(labels)}
         whole.values[:, list(labels)] = np.nan
         whole.lines = None if whole.lines is None else np.concatenate(cast(list[Positions], lines))
     return whole
-
-
-def _with_room(values: Floats, rows: int) -> Floats:
-    """Room that is never written to costs no memory."""
-    width = values.shape[1]
-    larger = np.empty((max(4 * rows, ROOM_CELLS // width), width), values.dtype)
-    larger[: len(values)] = values
-    return larger
 
 
 Fault = TypeVar("Fault", bound=PcaserveError)

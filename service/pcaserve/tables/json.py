@@ -6,6 +6,7 @@ from typing import Any, BinaryIO
 
 from pcaserve.errors import InvalidError, UnreadableError, quoted
 from pcaserve.tables import json_batches, json_cells, json_dense
+from pcaserve.tables.json_dense import Matrix
 from pcaserve.tables.json_slices import BYTES_PER_PARSED_BYTE, Slices
 from pcaserve.tables.json_text import parse
 from pcaserve.tables.limits import Limits
@@ -21,10 +22,9 @@ _NOTHING_ELSE = (b'{"data":[]}', b'{"data": []}', b"[]")
 _EXAMPLE = 'Send a list of rows, [[1, 2]], or of records, [{"a": 1}], bare or as {"data": …}.'
 
 
-def read(body: Body, options: ReadOptions, limits: Limits) -> Table:
-    if found := cut_out_numbers(body, limits):
+def read(body: Body, options: ReadOptions, limits: Limits, begun: Matrix | None = None) -> Table:
+    if found := cut_out_numbers(body, limits, begun):
         table, rest = found
-        limits.check(len(table.values), table.values.shape[1])
         if rest in _NOTHING_ELSE:
             return table
         try:
@@ -50,15 +50,25 @@ def read_batches(file: BinaryIO, options: ReadOptions, limits: Limits) -> Iterat
         )
 
 
-def cut_out_numbers(body: Body, limits: Limits) -> tuple[Table, bytes] | None:
+def find_matrix(body: Body, end: int) -> Matrix | None:
+    """The first `data` that opens before `end`, still unread."""
+    opening = _OPENING.match(body, 0, end) or _DATA.search(body, 0, end)
+    return opening and Matrix(opening.end())
+
+
+def cut_out_numbers(
+    body: Body, limits: Limits, begun: Matrix | None = None
+) -> tuple[Table, bytes] | None:
     """The first `data`, if it is all numbers, and the document with that list emptied.
 
     This way the cells never become Python floats.
     """
-    opening = _OPENING.match(body) or _DATA.search(body)
-    if not opening:
+    end = len(body)
+    if not (matrix := begun or find_matrix(body, end)):
         return None
-    start, end = opening.end(), len(body)
+    if end > json_dense.SLICE_BYTES:
+        matrix.advance(body, end, limits)
+    start = matrix.at
     # A matrix of numbers has no quote or brace in it, so it closes before the next one.
     if (found := body.find(b'"', start)) >= 0:
         end = found
@@ -66,14 +76,13 @@ def cut_out_numbers(body: Body, limits: Limits) -> tuple[Table, bytes] | None:
         end = found
     if (end := body.rfind(b"]", start, end)) < 0:
         return None
-    last = body.rfind(b"]", start, end)
-    if last < 0:
+    if (last := body.rfind(b"]", start, end) + 1) and not body[last:end].strip(_SPACE):
+        dense = matrix.finish(body, last, limits)
+    elif not last and start == matrix.start:
         dense = json_dense.read_flat(body, start, end, limits)
-    elif body[last + 1 : end].strip(_SPACE):
-        return None
     else:
-        dense = json_dense.read_rows(body, start, last + 1, limits)
-    return dense and (Table(dense[0], complete=dense[1]), bytes(body[:start] + body[end:]))
+        return None
+    return dense and (Table(dense[0], complete=dense[1]), bytes(body[: matrix.start] + body[end:]))
 
 
 def _read_any(body: Body, options: ReadOptions, limits: Limits) -> Table:

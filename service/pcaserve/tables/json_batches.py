@@ -31,7 +31,7 @@ def as_numbers(text: bytes, limits: Limits) -> Floats | Records | None:
     """Rows or records with commas between them, if they can go straight into an array."""
     if b'"' in text:
         return json_records.read(text, limits)
-    dense = json_dense.read_rows(text, 0, len(text), limits)
+    dense = json_dense.read_rows(text, limits)
     return dense and dense[0]
 
 

@@ -13,6 +13,7 @@ import numpy as np
 from pcaserve.engine.arrays import Floats
 from pcaserve.tables.limits import Limits
 from pcaserve.tables.sources import Body, count_byte
+from pcaserve.tables.stack import Stack
 
 try:
     from simdjson import Parser
@@ -29,39 +30,63 @@ _NULL = np.frombuffer(b"null", np.uint8)
 _SEPARATES = np.isin(np.arange(256), list(b"[], \t\r\n"))
 _BETWEEN_ROWS = re.compile(rb"[ \t\r\n]*,")
 _FILLING = bytes(set(range(256)) - set(b"[],"))
-_SHORT_ROW_BYTES = 64
+_SHORT_ROW_BYTES, _LONG_BYTES = 64, 1 << 20
+_BYTES_PER_PARSED_BYTE = 16
+_ROW = re.compile(rb"[ \t\r\n]*\[")
 _local = threading.local()
 
 
-def read_rows(body: Body, start: int, end: int, limits: Limits) -> tuple[Floats, bool] | None:
-    """The rows `[…], […]` in `body[start:end]`, and whether they are free of gaps."""
-    if not AVAILABLE:
+class Matrix:
+    """The rows `[…], […]` from `start` on. They are read forward, so they needn't all be there."""
+
+    def __init__(self, start: int) -> None:
+        self.start = self.at = start
+        self._stack: Stack | None = None
+        self._complete, self._declined = True, False
+
+    def advance(self, body: Body, end: int, limits: Limits) -> None:
+        """Take whole slices from before `end`, for as long as more rows follow them."""
+        while not self._declined and _ROW.match(body, self.at, end):
+            cut = body.find(b"]", self.at + SLICE_BYTES, end) + 1
+            if not (cut and (comma := _BETWEEN_ROWS.match(body, cut, end))):
+                return
+            self._declined = body.find(b'"', self.at, cut) >= 0 or not self._take(body, cut, limits)
+            if not self._declined:
+                self.at = comma.end()
+
+    def finish(self, body: Body, end: int, limits: Limits) -> tuple[Floats, bool] | None:
+        """The rows, of which the last ends at `end`, and whether they are free of gaps."""
+        is_one_slice = body.find(b"]", self.at + SLICE_BYTES, end - 1) < 0
+        if is_one_slice and self._take(body, end, limits) and self._stack:
+            return self._stack.values, self._complete
         return None
-    view = memoryview(body)
-    # `as_buffer` flattens any nesting, so a cell that is a list shows only as an extra bracket.
-    rows = count_byte(body, b"[", start, end)
-    values, filled, complete = None, 0, True
-    while True:
-        cut = body.find(b"]", start + SLICE_BYTES, end) + 1 or end
-        text = b"".join((b"[", view[start:cut], b"]"))
-        gaps = text.find(b"n") >= 0
-        part = _parse_with_gaps(text) if gaps else _parse(text)
-        if part is None or rows * part.shape[1] > len(body):
-            return None
-        complete = complete and not gaps
-        if values is None:
-            limits.check(rows, part.shape[1])
-            values = part if cut == end else np.empty((rows, part.shape[1]))
-        if part.shape[1] != values.shape[1]:
-            return None
-        if part is not values:
-            values[filled : filled + len(part)] = part
-        filled += len(part)
-        if cut == end:
-            return (values, complete) if filled == rows else None
-        if not (comma := _BETWEEN_ROWS.match(body, cut)):
-            return None
-        start = comma.end()
+
+    def _take(self, body: Body, cut: int, limits: Limits) -> bool:
+        if not AVAILABLE:
+            return False
+        if cut - self.at > _LONG_BYTES:
+            limits.reserve(_BYTES_PER_PARSED_BYTE * (cut - self.at))
+        text = b"".join((b"[", memoryview(body)[self.at : cut], b"]"))
+        part = _parse(text) if self._complete else None
+        if gaps := part is None:
+            part = _parse_with_gaps(text)
+        stack = self._stack
+        if part is None or (stack and part.shape[1] != stack.width):
+            return False
+        limits.check(len(part) + (stack.rows if stack else 0), part.shape[1])
+        if stack:
+            stack.add(part)
+        else:
+            self._stack = Stack(part, len(part) * len(body) * 5 // (4 * len(text)))
+        self._complete &= not gaps
+        return True
+
+
+def read_rows(text: Body, limits: Limits) -> tuple[Floats, bool] | None:
+    """A text that is nothing but rows."""
+    matrix = Matrix(0)
+    matrix.advance(text, len(text), limits)
+    return matrix.finish(text, len(text), limits)
 
 
 def read_flat(body: Body, start: int, end: int, limits: Limits) -> tuple[Floats, bool] | None:
@@ -71,11 +96,12 @@ def read_flat(body: Body, start: int, end: int, limits: Limits) -> tuple[Floats,
         cut = body.find(b",", start + SLICE_BYTES, end)
         cut = end if cut < 0 else cut
         text = b"".join((b"[", memoryview(body)[start:cut], b"]"))
-        if not (part := read_rows(text, 0, len(text), Limits())):
+        if not (part := read_rows(text, Limits())):
             return None
         parts.append(part[0])
         complete, start = complete and part[1], cut + 1
         limits.reserve(16 * part[0].size * len(parts))
+    limits.check(1, sum(part.size for part in parts))
     return np.hstack(parts) if parts[1:] else parts[0], complete
 
 
@@ -100,13 +126,14 @@ def _parse(text: bytes) -> Floats | None:
     if not hasattr(_local, "parser"):
         _local.parser = Parser()
     # A parser keeps the memory of its largest document, so a very long row gets its own.
-    parser = _local.parser if len(text) < 4 * SLICE_BYTES else Parser()
+    parser = _local.parser if len(text) <= _LONG_BYTES else Parser()
     try:
         rows: Any = parser.parse(text)
         cells = np.frombuffer(rows.as_buffer(of_type="d")).reshape(len(rows), -1)
         count, width = cells.shape
         if len(text) > _SHORT_ROW_BYTES * count:
-            is_regular = set(map(len, rows)) == {width}
+            # `as_buffer` flattens any nesting, so a list in a cell shows only as an extra bracket.
+            is_regular = set(map(len, rows)) == {width} and count_byte(text, b"[") == count + 1
         else:  # the punctuation tells as much, without an object for each row
             row = b"[%b]" % (b"," * (width - 1))
             is_regular = text.translate(None, _FILLING)[1:-1] == (row + b",") * (count - 1) + row
@@ -116,6 +143,8 @@ def _parse(text: bytes) -> Floats | None:
 
 
 def _parse_with_gaps(text: bytes) -> Floats | None:
+    if b"n" not in text:
+        return _parse(text)
     codes = np.frombuffer(text, np.uint8).copy()
     places = np.flatnonzero(codes == _NULL[0])[:, None] + np.arange(-1, 5)
     words = codes.take(places, mode="clip")

@@ -51,7 +51,7 @@ def read(text: bytes, limits: Limits) -> Records | None:
     if (ends < starts[:, -1]).any() or (codes[ends] != ord("}")).any():
         return None
     codes[starts[:, 0]], codes[ends] = ord("["), ord("]")
-    dense = json_dense.read_rows(rows, 0, len(rows), limits)
+    dense = json_dense.read_rows(rows, limits)
     return Records(keys, dense[0]) if dense and dense[0].shape == starts.shape else None
 
 

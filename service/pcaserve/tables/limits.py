@@ -1,7 +1,6 @@
 """How large a table may be once it is decoded. Readers check before they allocate."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 from pcaserve.errors import TooLargeError
 
@@ -13,7 +12,7 @@ class Limits:
     max_bytes: int = 512 << 20
     max_columns: int = 1_000_000
 
-    @cached_property
+    @property
     def max_cells(self) -> int:
         return self.max_bytes // 4  # what the largest float32 body holds
 

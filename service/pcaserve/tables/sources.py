@@ -40,7 +40,7 @@ def read_fully(file: Source, size: int) -> bytes:
 
 def count_byte(text: Body, byte: bytes, start: int = 0, end: int = sys.maxsize) -> int:
     """`bytes.count` is several times slower than `find` for a rare byte, and than numpy else."""
-    if end - start < _SHORT_BYTES:
+    if min(end, len(text)) - start < _SHORT_BYTES:
         return text[start:end].count(byte)
     count, at = 0, start
     while count < 8 + (at - start) // _RARE_BYTES:

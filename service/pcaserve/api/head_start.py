@@ -1,0 +1,48 @@
+"""Parsing the rows of a large JSON body while the rest of it is still arriving."""
+
+import asyncio
+from concurrent.futures import Future
+from contextlib import suppress
+
+from pcaserve.api.services import Services
+from pcaserve.errors import PcaserveError
+from pcaserve.tables import json
+from pcaserve.tables.json_dense import Matrix
+from pcaserve.tables.limits import Limits
+from pcaserve.tables.sources import Body
+
+OPENING_BYTES = 1 << 20
+
+
+class HeadStart:
+    """It runs only on a spare CPU, and never waits for the client. The reader does what is left."""
+
+    def __init__(self, services: Services, limits: Limits) -> None:
+        self._services, self._limits = services, limits
+        self._arrived = self._seen = 0
+        self._matrix: Matrix | None = None
+        self._job: Future[None] | None = None
+
+    def notice(self, body: Body, arrived: int) -> None:
+        if self._matrix is None and self._arrived < OPENING_BYTES:
+            self._matrix = json.find_matrix(body, min(arrived, OPENING_BYTES))
+        self._arrived = arrived
+        if self._matrix and (self._job is None or self._job.done()):
+            self._job = self._services.threads.submit(self._catch_up, self._matrix, body)
+
+    async def result(self) -> Matrix | None:
+        if self._job:
+            await asyncio.wrap_future(self._job)
+        return self._matrix
+
+    def _catch_up(self, matrix: Matrix, body: Body) -> None:
+        cpus = self._services.admission.cpus
+        if not cpus.acquire(blocking=False):
+            return
+        try:
+            with suppress(PcaserveError):  # the reader will meet the same limit
+                while self._seen < self._arrived:
+                    self._seen = self._arrived
+                    matrix.advance(body, self._seen, self._limits)
+        finally:
+            cpus.release()
