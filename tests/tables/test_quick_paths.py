@@ -8,7 +8,7 @@ from pcaserve.errors import PcaserveError
 from pcaserve.tables import json_dense, json_records, xlsx, xlsx_archive
 from pcaserve.tables.limits import Limits
 from pcaserve.tables.sources import count_byte
-from pcaserve.tables.text import blocks, reader
+from pcaserve.tables.text import blocks, bulk
 from tests.tables.samples import read, workbook
 
 pytestmark = pytest.mark.skipif(not json_dense.AVAILABLE, reason="simdjson is absent")
@@ -68,9 +68,9 @@ def test_plain_text(monkeypatch, row):
     monkeypatch.setattr(json_dense, "SLICE_BYTES", 40)
     pieces = [*'[]{},;.\t"+-0 \n', "null", "true", "NA", "1e999", "],[", "9" * 20]
     for changed in mutations(row * 50, pieces, 128, 400):
-        monkeypatch.setattr(reader, "BULK_BYTES", 10**9)
+        monkeypatch.setattr(bulk, "MIN_BYTES", 10**9)
         wanted = outcome(changed)
-        monkeypatch.setattr(reader, "BULK_BYTES", 0)
+        monkeypatch.setattr(bulk, "MIN_BYTES", 0)
         assert outcome(changed) == wanted, changed
 
 

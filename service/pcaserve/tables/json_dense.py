@@ -114,7 +114,7 @@ def read_lines(text: bytes, rows: int, width: int) -> Floats | None:
     while start <= end:
         cut = text.find(b"\n", start + SLICE_BYTES, end)
         cut = end if cut < 0 else cut
-        part = _parse(b"[[%b]]" % text[start:cut].replace(b"\n", b"],["))
+        part = _parse(b"[[%b]]" % text[start:cut].replace(b"\n", b"],["), may_nest=False)
         if part is None or part.shape[1] != width:
             return None
         values[filled : filled + len(part)] = part
@@ -122,7 +122,7 @@ def read_lines(text: bytes, rows: int, width: int) -> Floats | None:
     return values
 
 
-def _parse(text: bytes) -> Floats | None:
+def _parse(text: bytes, *, may_nest: bool = True) -> Floats | None:
     if not hasattr(_local, "parser"):
         _local.parser = Parser()
     # A parser keeps the memory of its largest document, so a very long row gets its own.
@@ -133,7 +133,8 @@ def _parse(text: bytes) -> Floats | None:
         count, width = cells.shape
         if len(text) > _SHORT_ROW_BYTES * count:
             # `as_buffer` flattens any nesting, so a list in a cell shows only as an extra bracket.
-            is_regular = set(map(len, rows)) == {width} and count_byte(text, b"[") == count + 1
+            nests = may_nest and count_byte(text, b"[") != count + 1
+            is_regular = not nests and set(map(len, rows)) == {width}
         else:  # the punctuation tells as much, without an object for each row
             row = b"[%b]" % (b"," * (width - 1))
             is_regular = text.translate(None, _FILLING)[1:-1] == (row + b",") * (count - 1) + row

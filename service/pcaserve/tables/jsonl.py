@@ -24,7 +24,7 @@ def read_batches(file: BinaryIO, options: ReadOptions, limits: Limits) -> Iterat
 
 
 def _parts(file: Source, options: ReadOptions, limits: Limits) -> Iterator[json_batches.Part]:
-    for first_line, block in Blocks(file, options.encoding, limits, BLOCK_BYTES):
+    for first_line, block, _ in Blocks(file, options.encoding, limits, BLOCK_BYTES):
         numbered = enumerate(block.split(b"\n"), first_line)
         if not (texts := {line: bare for line, text in numbered if (bare := text.strip())}):
             continue

@@ -3,20 +3,34 @@
 import codecs
 import io
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from pcaserve.errors import InvalidError, TooLargeError, UnreadableError, quoted
 from pcaserve.tables.limits import Limits
 from pcaserve.tables.sources import Source, count_byte, read_fully
 
 FIRST_BYTES = 1 << 18  # the first block settles the layout, and is read cell by cell
-BLOCK_BYTES = 1 << 22
+BLOCK_BYTES = 1 << 21
 MAX_LINE_BYTES = 64 << 20
 _DETECTED = ["utf_8", "utf_16", "cp1252"]
 _NOT_FOR_FILES = {"idna", "punycode", "unicode-escape", "raw-unicode-escape", "utf-7"}
 
 
+class Block(NamedTuple):
+    line: int  # the first one's number
+    text: bytes
+    lines: int
+
+    @classmethod
+    def of(cls, line: int, text: bytes) -> "Block":
+        return cls(line, text, count_byte(text, b"\n") + (text[-1:] not in b"\n"))
+
+    def joined(self, other: "Block") -> "Block":
+        return Block(self.line, self.text + other.text, self.lines + other.lines)
+
+
 class Blocks:
-    """Yields each block's first line number, and the block. Only the last may lack a line end."""
+    """Only the last may lack a line end."""
 
     def __init__(
         self, file: Source, encoding: str | None, limits: Limits, size: int = BLOCK_BYTES
@@ -30,7 +44,7 @@ class Blocks:
         """Where a block may end, or 0."""
         return text.rfind(b"\n") + 1
 
-    def __iter__(self) -> Iterator[tuple[int, bytes]]:
+    def __iter__(self) -> Iterator[Block]:
         line, rest = 1, b""
         try:
             for piece, is_last in self._pieces():
@@ -40,16 +54,16 @@ class Blocks:
                     text = text.removesuffix(held).replace(b"\r\n", b"\n").replace(b"\r", b"\n")
                     text += held
                 end = len(text) if is_last else self.cut(text)
-                block, rest = text[:end], text[end:]
+                block, rest = Block.of(line, text[:end]), text[end:]
                 if len(rest) > self._longest:
                     raise TooLargeError(
                         "line_too_long",
                         f"Line {line} is over {self._longest:,} bytes long. Give each row a line.",
                         line=line,
                     )
-                if block:
-                    yield line, block
-                    line += 0 if is_last else count_byte(block, b"\n")
+                if block.text:
+                    yield block
+                    line += block.lines
         except UnicodeError as error:
             if isinstance(error, UnicodeDecodeError):
                 line += error.object.count(b"\n", 0, error.start)

@@ -1,20 +1,19 @@
 """A text table, block by block: the first settles the dialect and the layout for the rest."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import chain
 
 from pcaserve.errors import InvalidError
 from pcaserve.tables.batches import mark_last
 from pcaserve.tables.limits import Limits
 from pcaserve.tables.options import ReadOptions
-from pcaserve.tables.sources import BodyFile, Source, count_byte
+from pcaserve.tables.sources import BodyFile, Source
 from pcaserve.tables.table import Table, no_rows
 from pcaserve.tables.text import dialect, layout, notation, totals
-from pcaserve.tables.text.blocks import QuotedBlocks
+from pcaserve.tables.text.blocks import Block, QuotedBlocks
 from pcaserve.tables.text.cells import Grid
 
-BULK_BYTES = 1 << 16  # less isn't worth importing pyarrow for
 SLOW_BYTES = 1 << 18  # how much becomes Python strings at once
 MIN_HEAD_LINES = 8
 _BLANK = b"\n\t ,;|"
@@ -24,8 +23,8 @@ _GLUED = re.compile(r'(?i)[a-z)\]"]-?\d+(\.\d+)?$|^-?\d+\.\d+"?[a-z]').search
 
 def tables(file: Source, options: ReadOptions, limits: Limits) -> Iterator[Table]:
     source = QuotedBlocks(file, options.encoding, limits)
-    filled = (each for each in source if _FILLED(each[1]))  # an export may end in a million ,,,
-    blocks = mark_last(filled, lambda a, b: (a[0], a[1] + b[1]), lambda b: not _tail_start(b[1]))
+    filled = (each for each in source if _FILLED(each.text))  # exports can end in a million ,,,
+    blocks = mark_last(filled, Block.joined, lambda block: not _tail_start(block.text))
     first_line, lines, is_last, ended = _head(blocks, options.skip_rows or 0)
     declared = dialect.declared(lines[0])
     if declared:
@@ -42,17 +41,23 @@ def tables(file: Source, options: ReadOptions, limits: Limits) -> Iterator[Table
     if table := grid.convert(rows, is_last):
         yield table
     del rows, lines
-    for (line, block), is_last in blocks:
-        grid.reading["encoding"] = source.encoding or encoding
-        end = len(block)
-        if is_last:
-            end = source.cut(block[: _tail_start(block)])
-        yield from _convert(block[:end], line, delimiter, grid, limits)
-        if is_last:
-            line += count_byte(block, b"\n", 0, end)
-            tail = dialect.split(_lines(block[end:]), line, delimiter)
-            if table := grid.convert(tail, True):
-                yield table
+    if is_last:
+        return
+    tail = Block(0, b"", 0)
+
+    def above_tail() -> Iterator[Block]:
+        nonlocal tail
+        for block, is_last in blocks:
+            grid.reading["encoding"] = source.encoding or encoding
+            if is_last:
+                end = source.cut(block.text[: _tail_start(block.text)])
+                above = Block.of(block.line, block.text[:end])
+                tail, block = Block.of(above.line + above.lines, block.text[end:]), above
+            yield block
+
+    yield from _convert(above_tail(), delimiter, grid)
+    if table := grid.convert(_split(tail, delimiter), True):
+        yield table
 
 
 def _tail_start(block: bytes) -> int:
@@ -63,37 +68,30 @@ def _tail_start(block: bytes) -> int:
     return at and at + 1
 
 
-def _convert(
-    block: bytes, line: int, delimiter: str, grid: Grid, limits: Limits
-) -> Iterator[Table]:
-    if table := _in_bulk(block, line, delimiter, grid):
-        yield table
-        return
-    # Most of a block with one odd line in it is still regular.
-    for offset, piece in QuotedBlocks(BodyFile(block), "utf-8", limits, SLOW_BYTES):
-        start = line + offset - 1
-        table = _in_bulk(piece, start, delimiter, grid) or grid.convert(
-            dialect.split(_lines(piece), start, delimiter), False
-        )
+def _convert(blocks: Iterable[Block], delimiter: str, grid: Grid) -> Iterator[Table]:
+    from pcaserve.tables.text import bulk  # a small table isn't worth importing pyarrow for
+
+    for block, table in bulk.convert(blocks, delimiter, grid):
         if table:
             yield table
+            continue
+        # Most of a block with one odd line in it is still regular.
+        pieces = QuotedBlocks(BodyFile(block.text), "utf-8", grid.limits, SLOW_BYTES)
+        placed = (piece._replace(line=block.line + piece.line - 1) for piece in pieces)
+        for piece, table in bulk.convert(placed, delimiter, grid):
+            if table := table or grid.convert(_split(piece, delimiter), False):
+                yield table
 
 
-def _in_bulk(block: bytes, line: int, delimiter: str, grid: Grid) -> Table | None:
-    if len(block) <= BULK_BYTES:
-        return None
-    from pcaserve.tables.text import bulk
-
-    return bulk.convert(block, line, delimiter, grid)
+def _split(block: Block, delimiter: str) -> dialect.Rows:
+    return dialect.split(_lines(block.text), block.line, delimiter)
 
 
-def _head(
-    blocks: Iterator[tuple[tuple[int, bytes], bool]], skip: int
-) -> tuple[int, list[str], bool, bool]:
+def _head(blocks: Iterator[tuple[Block, bool]], skip: int) -> tuple[int, list[str], bool, bool]:
     """Enough lines to judge by: the first's number, and whether the file and the line end there."""
     first_line = 1
     lines: list[str] = []
-    for (line, block), is_last in blocks:
+    for (line, block, _), is_last in blocks:
         if not any(map(str.strip, lines)):
             first_line, lines = max(line, skip + 1), []
         lines += _lines(block)[max(skip + 1 - line, 0) :]
