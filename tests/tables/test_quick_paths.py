@@ -8,7 +8,7 @@ from pcaserve.errors import PcaserveError
 from pcaserve.tables import json_dense, json_records, xlsx, xlsx_archive
 from pcaserve.tables.limits import Limits
 from pcaserve.tables.sources import count_byte
-from pcaserve.tables.text import blocks, bulk
+from pcaserve.tables.text import blocks, bulk, sharing
 from tests.tables.samples import read, workbook
 
 pytestmark = pytest.mark.skipif(not json_dense.AVAILABLE, reason="simdjson is absent")
@@ -62,12 +62,26 @@ def test_long_runs_of_records_with_other_keys():
     assert_array_equal(table.values, np.repeat(wanted, 50_000, axis=0))
 
 
-@pytest.mark.parametrize("row", ["1.5,-2,3e2\n", "1,5;-2;3\n", "1.5\t2\t3\n"])
-def test_plain_text(monkeypatch, row):
+ROWS = [
+    "1.5,-2,3e2\n",
+    "1,5;-2;3\n",
+    "1.5\t2\t3\n",
+    '"é",1.5,2,b c\n',
+    "1,5;a.b;3\n",
+    '"1","2.5",3\n',
+    "a 1 2.5\n",
+]
+
+
+@pytest.mark.parametrize("row", ROWS)
+@pytest.mark.parametrize(("helpers", "wide"), [(0, 500), (0, 1), (9, 500)])
+def test_plain_text(monkeypatch, row, helpers, wide):
+    monkeypatch.setattr(sharing, "HELPERS", helpers)
+    monkeypatch.setattr(bulk, "WIDE", wide)
     monkeypatch.setattr(blocks, "FIRST_BYTES", 128)
     monkeypatch.setattr(json_dense, "SLICE_BYTES", 40)
     pieces = [*'[]{},;.\t"+-0 \n', "null", "true", "NA", "1e999", "],[", "9" * 20]
-    for changed in mutations(row * 50, pieces, 128, 400):
+    for changed in mutations(row * 50, pieces, 128, 250):
         monkeypatch.setattr(bulk, "MIN_BYTES", 10**9)
         wanted = outcome(changed)
         monkeypatch.setattr(bulk, "MIN_BYTES", 0)

@@ -17,6 +17,8 @@ from pcaserve.tables.table import Frame, Label
 
 Labels = Mapping[str, Sequence[Label]]
 
+BYTES_PER_COLUMN = 64  # writers spend time on each, however few the rows
+
 
 def reply_format(call: Call, options: ReplyOptions) -> Format | None:
     """The format in which the main matrix goes alone; None for JSON."""
@@ -46,7 +48,7 @@ def answer(
                 "conflicting_options",
                 "npy can't say which rows remain after missing=drop. Ask for another format.",
             )
-        if not format.is_quick():
+        if not format.is_quick(BYTES_PER_COLUMN * fields[main].shape[1]):
             call.leave_loop()
         frame = Frame(fields[main], names(), rows.labels() if labels is None else labels)
         codes = ", ".join(warning["code"] for warning in call.warnings)

@@ -44,7 +44,7 @@ def _media_type(content_type: bytes) -> str:
 
 
 def _read_quickly(format: Format, body: Body, options: BodyOptions, limits: Limits) -> Table:
-    if not format.is_quick(body):
+    if not format.is_quick(len(body)):
         raise NeedsThread
     try:  # a small body may be compressed
         small = limits.max_bytes < _LOOP_LIMITS.max_bytes

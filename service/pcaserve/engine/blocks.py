@@ -7,11 +7,10 @@ alone, so the number of CPUs never changes a result.
 
 import math
 import os
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from functools import partial, reduce
+from functools import reduce
 from operator import iadd
 from pathlib import Path
 from typing import TypeVar
@@ -22,7 +21,6 @@ from threadpoolctl import threadpool_limits
 from pcaserve.engine.arrays import Floats
 
 T = TypeVar("T")
-U = TypeVar("U")
 
 BLOCK_CELLS = 1 << 17
 SPAN_CELLS = 1 << 19
@@ -38,32 +36,31 @@ def usable_cpus(quota_file: Path = Path("/sys/fs/cgroup/cpu.max")) -> int:
     return cpus
 
 
+def _start_thread(places: Iterator[int]) -> None:
+    np.seterr(all="ignore")
+    if (cpu := next(places, None)) is not None:
+        with suppress(OSError):
+            os.sched_setaffinity(0, {cpu})
+
+
+def _places(threads: int) -> Iterator[int]:
+    """A CPU for each thread, if a job will use every CPU that there is to choose from.
+
+    In a virtual machine, Linux tends to wake the threads on one CPU and takes some 10 ms to spread
+    them, which is as long as most jobs last.
+    """
+    allowed = sorted(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else []
+    return iter(allowed if len(allowed) == threads <= MAX_SPANS else [])
+
+
 threadpool_limits(1, user_api="blas")
 _cpus = usable_cpus()
-_threads = ThreadPoolExecutor(
-    _cpus, thread_name_prefix="engine", initializer=partial(np.seterr, all="ignore")
-)
+_threads = ThreadPoolExecutor(_cpus, "engine", _start_thread, (_places(_cpus),))
 
 
 def map_each(work: Callable[[int], T], items: range) -> Iterator[T]:
     """`map`, in parallel. `work` must not itself wait for these threads."""
     return _threads.map(work, items) if len(items) > 1 else map(work, items)
-
-
-def share_out(here: Callable[[U], T], there: Callable[[U], T], items: Iterable[U]) -> Iterator[T]:
-    """Each item's result, in order: by `there` on a thread if one is free, and else by `here`."""
-    helpers = min(_cpus - 1, MAX_SPANS)
-    results: deque[Future[T]] = deque()
-    for item in items:
-        if sum(not result.done() for result in results) < helpers:
-            results.append(_threads.submit(there, item))
-        else:
-            results.append(Future())
-            results[-1].set_result(here(item))
-        while results and (results[0].done() or len(results) > helpers + 3):
-            yield results.popleft().result()
-    while results:
-        yield results.popleft().result()
 
 
 def map_spans(work: Callable[[slice], T], rows: int, width: int, min_rows: int = 1) -> Iterator[T]:

@@ -40,9 +40,9 @@ class Format:
     quick_bytes: float = 0  # the longest body that takes about a millisecond or less
     slow_to_import: bool = False
 
-    def is_quick(self, body: Body = b"") -> bool:
+    def is_quick(self, size: int) -> bool:
         imported = "codec" in self.__dict__
-        return len(body) < self.quick_bytes and (imported or not self.slow_to_import)
+        return size < self.quick_bytes and (imported or not self.slow_to_import)
 
     @cached_property
     def codec(self) -> Codec:
@@ -114,6 +114,8 @@ PARQUET = Format(
     "parquet",
     ("application/vnd.apache.parquet", "application/x-parquet", "application/parquet"),
     re.compile(rb"PAR1[\x00-\x08\x0e-\x1f]").match,  # PAR1 alone could be a column's name
+    32 << 10,  # much of it is the footer
+    slow_to_import=True,
 )
 XLSX = Format(
     "xlsx",

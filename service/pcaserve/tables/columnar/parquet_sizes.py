@@ -6,15 +6,51 @@ damaged. They are in Thrift's compact protocol; the field numbers are those of p
 
 import io
 from collections.abc import Iterator
+from dataclasses import make_dataclass
 from typing import Any, NamedTuple
+
+from thrift.protocol.TBase import TFrozenBase
+from thrift.protocol.TCompactProtocol import TCompactProtocolAccelerated
+from thrift.Thrift import TException, TType
+from thrift.transport.TTransport import TMemoryBuffer
 
 from pcaserve.tables.sources import Body
 
 _DELTA_ENCODINGS = {6, 7}
-_TRUE, _FALSE, _BYTE, _I16, _I32, _I64, _DOUBLE, _BINARY, _LIST, _SET, _MAP, _STRUCT = range(1, 13)
-_DATA_HEADERS = {0: 5, 3: 8}  # by a page's type, the field that counts its values
+_DATA_PAGE, _DATA_PAGE_V2 = 0, 3
 _MAX_PAGES = 500_000
 _MAX_BYTES = 64 << 20  # parsed, it takes many times as much
+_USUAL_HEADER_BYTES = 1024
+
+
+def _struct(*optional: str, **fields: tuple[int, tuple[int, Any]]) -> tuple[int, Any]:
+    """Thrift's description of a struct. Other fields are skipped; a missing one is a TypeError."""
+    spec: list[Any] = [None] * (max(number for number, _ in fields.values()) + 1)
+    for name, (number, (kind, details)) in fields.items():
+        spec[number] = (number, kind, name, details, None)
+    members: list[Any] = [(name, Any, None) if name in optional else name for name in fields]
+    return TType.STRUCT, [make_dataclass("Struct", members, bases=(TFrozenBase,)), tuple(spec)]
+
+
+def _list(item: tuple[int, Any]) -> tuple[int, Any]:
+    return TType.LIST, (*item, False)
+
+
+_I32, _I64 = (TType.I32, None), (TType.I64, None)
+_CHUNK = _struct(
+    "dictionary_start",
+    encodings=(2, _list(_I32)),
+    values=(5, _I64),
+    bytes=(6, _I64),
+    data_start=(9, _I64),
+    dictionary_start=(11, _I64),
+)
+_GROUP = _struct(columns=(1, _list(_struct(chunk=(3, _CHUNK)))), rows=(3, _I64))
+_FOOTER = _struct(groups=(4, _list(_GROUP)))
+_DATA = _struct(values=(1, _I32))
+_PAGE = _struct(
+    "v1", "v2", kind=(1, _I32), bytes=(2, _I32), stored=(3, _I32), v1=(5, _DATA), v2=(8, _DATA)
+)
 
 
 class Chunk(NamedTuple):
@@ -37,68 +73,44 @@ def row_groups(file: Any, body: Body | None) -> list[tuple[int, list[Chunk]]]:
     file.seek(end - length)
     pages = iter(range(_MAX_PAGES))
 
-    def chunk(fields: dict[int, Any]) -> Chunk:
-        values, size = (fields[5], fields[6]) if body is None else _in_pages(body, fields, pages)
-        return Chunk(abs(values), abs(size), not _DELTA_ENCODINGS.isdisjoint(fields[2]))
+    def chunk(said: Any) -> Chunk:
+        values, size = (said.values, said.bytes) if body is None else _in_pages(body, said, pages)
+        return Chunk(abs(values), abs(size), not _DELTA_ENCODINGS.isdisjoint(said.encodings))
 
     try:
-        groups = _Thrift(file.read(length)).value(_STRUCT)[4]
-        return [(abs(group[3]), [chunk(column[3]) for column in group[1]]) for group in groups]
-    except (TypeError, LookupError, RecursionError) as error:
+        groups = _decode(file.read(length), _FOOTER)[0].groups
+        return [(abs(each.rows), [chunk(part.chunk) for part in each.columns]) for each in groups]
+    except (TException, TypeError, AttributeError, RecursionError) as error:
         raise ValueError from error
 
 
-def _in_pages(body: Body, chunk: dict[int, Any], allowance: Iterator[int]) -> tuple[int, int]:
-    data_start, dictionary_start = chunk[9], chunk.get(11, 0)
-    reader = _Thrift(body, dictionary_start if 0 < dictionary_start < data_start else data_start)
+def _in_pages(body: Body, chunk: Any, allowance: Iterator[int]) -> tuple[int, int]:
+    dictionary_start = chunk.dictionary_start or 0
+    at = dictionary_start if 0 < dictionary_start < chunk.data_start else chunk.data_start
     values = size = 0
-    while values < chunk[5]:
-        page = reader.value(_STRUCT)
-        if next(allowance, None) is None or page[3] < 0:
+    while values < chunk.values:
+        page, length = _page_header(body, at)
+        if next(allowance, None) is None or min(at, page.stored) < 0:
             raise ValueError
-        if page[1] in _DATA_HEADERS:
-            values += abs(page[_DATA_HEADERS[page[1]]][1])
-        size += abs(page[2])
-        reader.at += page[3]
+        if page.kind in (_DATA_PAGE, _DATA_PAGE_V2):
+            values += abs((page.v1 if page.kind == _DATA_PAGE else page.v2).values)
+        size += abs(page.bytes)
+        at += length + page.stored
     return values, size
 
 
-class _Thrift:
-    def __init__(self, data: Body, at: int = 0) -> None:
-        self._data, self.at = data, at
+def _page_header(body: Body, at: int, room: int = _USUAL_HEADER_BYTES) -> tuple[Any, int]:
+    try:
+        return _decode(bytes(body[at : at + room]), _PAGE)
+    except (EOFError, OverflowError):  # its statistics may quote long cells
+        if room >= min(len(body) - at, _MAX_BYTES):
+            raise
+    return _page_header(body, at, 16 * room)
 
-    def value(self, kind: int) -> Any:
-        """Integers, lists and structs, the last as dicts by field number. The rest is skipped."""
-        if kind in (_I16, _I32, _I64):
-            number = self._varint()
-            return (number >> 1) ^ -(number & 1)
-        if kind == _STRUCT:
-            fields, number = {}, 0
-            while head := self._byte():
-                number = number + (head >> 4) if head >> 4 else self.value(_I16)
-                fields[number] = None if head & 15 in (_TRUE, _FALSE) else self.value(head & 15)
-            return fields
-        if kind in (_LIST, _SET):
-            head = self._byte()
-            count = self._varint() if head >> 4 == 15 else head >> 4
-            if count > len(self._data) - self.at:
-                raise ValueError
-            return [self.value(head & 15) for _ in range(count)]
-        skipped = (
-            self._varint() if kind == _BINARY else {_TRUE: 1, _FALSE: 1, _BYTE: 1, _DOUBLE: 8}[kind]
-        )
-        self.at += skipped
-        return None
 
-    def _byte(self) -> int:
-        self.at += 1
-        return self._data[self.at - 1]
-
-    def _varint(self) -> int:
-        number = 0
-        for shift in range(0, 70, 7):
-            byte = self._byte()
-            number |= (byte & 127) << shift
-            if byte < 128:
-                return number
-        raise ValueError
+def _decode(data: bytes, struct: tuple[int, Any]) -> tuple[Any, int]:
+    """The struct that `data` starts with, and its length."""
+    source = TMemoryBuffer(data)
+    protocol = TCompactProtocolAccelerated(source, container_length_limit=len(data), fallback=False)
+    found = protocol._fast_decode(None, protocol, struct[1])  # as Thrift's generated classes do
+    return found, source.cstringio_buf.tell()

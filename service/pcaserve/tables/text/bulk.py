@@ -3,7 +3,8 @@
 It accepts or declines, and explains nothing: whatever it declines is read cell by cell.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -13,24 +14,39 @@ from numpy.typing import NDArray
 from pyarrow import csv
 
 from pcaserve.engine.arrays import Floats
-from pcaserve.engine.blocks import share_out
 from pcaserve.tables import json_dense
 from pcaserve.tables.columnar.floats import floats_in
 from pcaserve.tables.table import Labels, Table
 from pcaserve.tables.text.blocks import Block
 from pcaserve.tables.text.cells import Grid
+from pcaserve.tables.text.sharing import share_out
 
 MIN_BYTES = 1 << 16
 WIDE = 500  # beyond this, pyarrow spends more on each column than on its cells
+_PADDING = b"\r"  # JSON skips it, and no block has any
 _CODED = pa.dictionary(pa.int32(), pa.string())
 
 
 Codes = NDArray[Any]
 
 
+Text = dict[int, tuple[list[str], Codes]]  # each column's spellings, and which each row has
+
+
 class _Parsed(NamedTuple):
     values: Floats
-    text: dict[int, tuple[list[str], Codes]]  # a column's spellings, and which each row has
+    text: Text
+
+
+class _Lines(NamedTuple):
+    block: Block
+    text: bytes  # empty if it can't be read in bulk
+    delimiter: str
+    grid: Grid
+    labelled: list[int]  # as known when the block was handed out
+
+
+Ways = tuple[Callable[[_Lines], _Parsed | None], ...]
 
 
 def convert(
@@ -38,38 +54,44 @@ def convert(
 ) -> Iterator[tuple[Block, Table | None]]:
     """simdjson takes half of pyarrow's time but holds the GIL, so they take blocks side by side."""
 
-    def parse(item: tuple[Block, bytes | None], *, here: bool) -> tuple[Block, _Parsed | None]:
-        block, text = item
-        if text is None:
-            return block, None
-        is_wide, labelled = grid.width > WIDE, sorted(grid.text)
-        if (here or is_wide) and (plain := _plain(text, block.lines, delimiter, grid)):
-            return block, plain
-        try:
-            return block, (_wide if is_wide else _tall)(
-                text, block.lines, delimiter, grid, labelled
-            )
-        except pa.ArrowException:
-            return block, None
+    def prepared() -> Iterator[_Lines]:
+        for block in blocks:
+            text = _prepared(block, delimiter, grid)
+            yield _Lines(block, text, delimiter, grid, sorted(grid.text))
 
-    items = ((block, _prepared(block, delimiter, grid)) for block in blocks)
-    for block, parsed in share_out(partial(parse, here=True), partial(parse, here=False), items):
+    def parse(ways: Ways, lines: _Lines) -> tuple[Block, _Parsed | None]:
+        with suppress(pa.ArrowException):
+            for way in ways if lines.text else ():
+                if parsed := way(lines):
+                    return lines.block, parsed
+        return lines.block, None
+
+    here: Ways = (_plain, _wide if grid.width > WIDE else _tall)
+    there = here if grid.width > WIDE else (_tall,)
+    for block, parsed in share_out(partial(parse, here), partial(parse, there), prepared()):
         yield block, parsed and _as_table(parsed, block.line, grid)
 
 
-def _prepared(block: Block, delimiter: str, grid: Grid) -> bytes | None:
+def _prepared(block: Block, delimiter: str, grid: Grid) -> bytes:
     text = block.text
     if len(text) <= MIN_BYTES or grid.symbols or len(grid.text) == len(grid.kept):
-        return None
-    padded = delimiter.encode() + b' "'
-    if b'"' in text and (delimiter == " " or text.count(b'"') % 2 or padded in text):
-        return None
+        return b""
+    if b'"' in text and (delimiter == " " or not _quotes_whole_cells(text, delimiter)):
+        return b""
     if delimiter == " ":
         text = b"\n".join([b" ".join(line.split()) for line in text.split(b"\n")])
     if block.lines * grid.width > len(text) + 1:
-        return None
+        return b""
     grid.limits.check(block.lines, len(grid.kept))
     return text
+
+
+def _quotes_whole_cells(text: bytes, delimiter: str) -> bool:
+    """pyarrow would read "1"2 as 12."""
+    codes = np.frombuffer(b"\n%b\n" % text, np.uint8)
+    quotes = np.flatnonzero(codes == ord('"'))
+    outside = np.r_[codes[quotes[::2] - 1], codes[quotes[1::2] + 1]].tobytes()
+    return len(quotes) % 2 == 0 and not outside.translate(None, b'"\n' + delimiter.encode())
 
 
 def _as_table(parsed: _Parsed, line: int, grid: Grid) -> Table | None:
@@ -92,55 +114,50 @@ def _labels(spellings: list[str], codes: Codes, column: int, grid: Grid) -> Labe
     return Labels(np.array(distinct.cells, object)[codes].tolist(), distinct.reason)
 
 
-def _plain(block: bytes, count: int, delimiter: str, grid: Grid) -> _Parsed | None:
-    """Nothing but numbers as JSON spells them."""
-    if grid.text or len(grid.kept) < grid.width:
+def _plain(lines: _Lines) -> _Parsed | None:
+    """Nothing beside the labels but numbers as JSON spells them."""
+    grid, count, text = lines.grid, lines.block.lines, lines.text
+    marks = (lines.delimiter + grid.notation.decimal).encode()
+    if len(grid.kept) < grid.width or marks[0] == marks[1]:
         return None
-    marks = (delimiter + grid.notation.decimal).encode()
-    if marks != b",.":
-        if marks[0] == marks[1] or any(other in block and other not in marks for other in b",."):
+    labels: Text = {}
+    if lines.labelled:
+        if not (found := _without_labels(lines)):
             return None
-        block = block.translate(bytes.maketrans(marks, b",."))
-    values = json_dense.read_lines(block, count, grid.width)
-    return None if values is None else _Parsed(values, {})
+        text, labels = found
+    if marks != b",.":
+        if any(other in text and other not in marks for other in b",."):
+            return None
+        text = text.translate(bytes.maketrans(marks, b",."))
+    values = json_dense.read_lines(text, count, grid.width)
+    if values is None:
+        return None
+    values[:, lines.labelled] = np.nan
+    return _Parsed(values, labels)
 
 
-def _tall(
-    block: bytes, count: int, delimiter: str, grid: Grid, labelled: list[int]
-) -> _Parsed | None:
+def _tall(lines: _Lines) -> _Parsed | None:
+    grid, count = lines.grid, lines.block.lines
     types = [pa.null()] * grid.width
     for at, place in enumerate(grid.kept):
-        types[place] = _CODED if at in labelled else pa.float64()
-    batch = _parse(block, delimiter, types, grid).select(grid.kept)
+        types[place] = _CODED if at in lines.labelled else pa.float64()
+    batch = _parse(lines.text, lines.delimiter, types, grid).select(grid.kept)
     if batch.num_rows != count:  # a blank line, or a line end within quotes
         return None
-    text = {}
-    for at in labelled:
-        coded = batch.column(at)
-        text[at] = coded.dictionary.to_pylist(), np.from_dlpack(coded.indices)
+    labels = {}
+    for at in lines.labelled:
+        labels[at] = _spellings(batch.column(at))
         batch = batch.set_column(at, "", pa.nulls(count, pa.float64()))
-    return _Parsed(floats_in(batch), text)
+    return _Parsed(floats_in(batch), labels)
 
 
-def _wide(
-    block: bytes, count: int, delimiter: str, grid: Grid, labelled: list[int]
-) -> _Parsed | None:
-    """Take the labels out, and read all other cells as one long column."""
-    mark, places = delimiter.encode(), {grid.kept[at]: at for at in labelled}
-    lines = block.removesuffix(b"\n").split(b"\n")
-    text: dict[int, list[str]] = {at: [] for at in places.values()}
-    for row, line in enumerate(lines):
-        if line.count(mark) != grid.width - 1:
-            return None
-        cells = line.split(mark, max(places, default=-1) + 1)
-        for place, at in places.items():
-            cell, cells[place] = cells[place], b""
-            cell = cell[1:-1] if len(cell) > 1 and cell[:1] == cell[-1:] == b'"' else cell
-            if b'"' in cell:
-                return None
-            text[at].append(cell.decode())
-        lines[row] = b"\n".join(cells).replace(mark, b"\n")
-    column = _parse(b"\n".join([*lines, b""]), delimiter, [pa.float64()], grid, keep_blank=True)
+def _wide(lines: _Lines) -> _Parsed | None:
+    """All cells but the labels, as one long column."""
+    grid, count = lines.grid, lines.block.lines
+    if not (found := _without_labels(lines)):
+        return None
+    cells = found[0].replace(_PADDING, b"").replace(lines.delimiter.encode(), b"\n")
+    column = _parse(cells, lines.delimiter, [pa.float64()], grid, keep_blank=True)
     if column.num_rows != count * grid.width:
         return None
     values = floats_in(column).reshape(count, grid.width)
@@ -148,7 +165,38 @@ def _wide(
         if not np.isnan(np.delete(values, grid.kept, axis=1)).all():
             return None
         values = values.take(grid.kept, axis=1)
-    return _Parsed(values, {at: (cells, np.arange(count)) for at, cells in text.items()})
+    values = np.require(values, requirements="W")
+    values[:, lines.labelled] = np.nan
+    return _Parsed(values, found[1])
+
+
+def _without_labels(lines: _Lines) -> tuple[bytes, Text] | None:
+    """The text with a padded 0 over each label, and the labels. No cell may hide a separator."""
+    count, width = lines.block.lines, lines.grid.width
+    codes = np.frombuffer(bytearray(lines.text.removesuffix(b"\n")) + b"\n", np.uint8)
+    ends = np.flatnonzero((codes == ord(lines.delimiter)) | (codes == ord("\n")))
+    if len(ends) != count * width or (codes[ends[width - 1 :: width]] != ord("\n")).any():
+        return None
+    labels = {}
+    for at in lines.labelled:
+        place = lines.grid.kept[at]
+        before = ends[place - 1 :: width] if place else np.r_[-1, ends[width - 1 : -1 : width]]
+        starts, lengths = before + 1, ends[place::width] - before - 1
+        offsets = np.r_[0, lengths.cumsum()]
+        spans = np.repeat(starts - offsets[:-1], lengths) + np.arange(offsets[-1])
+        buffers = [None, pa.py_buffer(offsets), pa.py_buffer(codes[spans])]
+        cells = pa.Array.from_buffers(pa.large_string(), count, buffers)
+        spellings, which = _spellings(cells.dictionary_encode())
+        spellings = [s[1:-1] if len(s) > 1 and s[0] == s[-1] == '"' else s for s in spellings]
+        if '"' in "".join(spellings):
+            return None
+        labels[at] = spellings, which
+        codes[spans], codes[starts[lengths > 0]] = ord(_PADDING), ord("0")
+    return codes.tobytes(), labels
+
+
+def _spellings(coded: Any) -> tuple[list[str], Codes]:
+    return coded.dictionary.to_pylist(), np.from_dlpack(coded.indices)
 
 
 def _parse(
