@@ -1,6 +1,6 @@
 """A table that is read a part at a time: keeping the parts in step, and joining them."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import TypeVar, cast
 
@@ -13,23 +13,7 @@ from pcaserve.tables.stack import Stack
 from pcaserve.tables.table import Label, Labels, Table, no_rows
 from pcaserve.tables.text.notation import looks_numeric
 
-T = TypeVar("T")
 BATCH_CELLS = 1 << 19
-
-
-def mark_last(
-    blocks: Iterable[T], join: Callable[[T, T], T], is_short: Callable[[T], bool]
-) -> Iterator[tuple[T, bool]]:
-    """A short last block joins the one before, so that rows of totals are never cut apart."""
-    held: list[T] = []
-    for block in blocks:
-        held.append(block)
-        if len(held) > 2:
-            yield held.pop(0), False
-    if len(held) == 2 and is_short(held[1]):
-        held = [join(*held)]
-    while held:
-        yield held.pop(0), not held
 
 
 def in_step(parts: Iterable[Table]) -> Iterator[Table]:

@@ -37,7 +37,7 @@ class Format:
     module: str
     media_types: tuple[str, ...]
     matches: Callable[[Body], object]  # whether the first bytes show this format
-    quick_bytes: float = 0  # the longest body that takes about a millisecond or less
+    quick_bytes: float = 0  # the longest body that takes only a millisecond or a few
     slow_to_import: bool = False
 
     def is_quick(self, size: int) -> bool:
@@ -125,6 +125,8 @@ XLSX = Format(
         "application/vnd.ms-excel.sheet.macroenabled.12",
     ),
     re.compile(rb"PK\x03\x04").match,
+    16 << 10,
+    slow_to_import=True,
 )
 CSV = Format(
     "csv",

@@ -1,9 +1,9 @@
 """Excel workbooks. A sheet's cells are read as a text table's are."""
 
 import datetime
-from collections.abc import Iterator, Sequence
+import math
+from collections.abc import Iterator
 from itertools import chain, islice
-from operator import add
 from typing import Any
 
 import numpy as np
@@ -18,7 +18,7 @@ from python_calamine import (
 
 from pcaserve.errors import InvalidError, quoted
 from pcaserve.tables import xlsx_archive
-from pcaserve.tables.batches import in_step, join, mark_last
+from pcaserve.tables.batches import in_step, join
 from pcaserve.tables.columns import suggestion
 from pcaserve.tables.limits import Limits
 from pcaserve.tables.options import ReadOptions
@@ -29,6 +29,8 @@ from pcaserve.tables.text.cells import Grid
 from pcaserve.tables.text.dialect import SAMPLE_ROWS, Rows
 
 BLOCK_CELLS = 1 << 14
+TAIL_ROWS = totals.MAX_FOOTER_ROWS + 1
+Row = tuple[int, list[Any]]  # its number from 1, and its cells
 
 
 def read(body: Body, options: ReadOptions, limits: Limits) -> Table:
@@ -64,9 +66,9 @@ def _choose(book: CalamineWorkbook, wanted: str | None) -> CalamineSheet:
     for entry in book.sheets_metadata:
         if entry.typ == SheetTypeEnum.WorkSheet and entry.visible == SheetVisibleEnum.Visible:
             sheet = book.get_sheet_by_name(entry.name, load_merged_cells=False)
-            top = next(_blocks(sheet, 0), [])
-            count = sum(1 for _, row in top if {float, int} & set(map(type, row)))
-            if count > 1:  # a cover sheet may have a number, but seldom rows of them
+            top = _some(_rows(sheet, 0), sheet)
+            numeric = (row for _, row in top if not {float, int}.isdisjoint(map(type, row)))
+            if (count := len(list(islice(numeric, 2)))) > 1:  # a cover sheet has a number at most
                 return sheet
             if top and count > most:
                 best, most = sheet, count
@@ -78,62 +80,76 @@ def _choose(book: CalamineWorkbook, wanted: str | None) -> CalamineSheet:
 def _tables(
     sheet: CalamineSheet, options: ReadOptions, limits: Limits, reading: dict[str, Any]
 ) -> Iterator[Table]:
-    grid = numbers = None
-    blocks = _blocks(sheet, options.skip_rows or 0)
-    for block, is_last in mark_last(blocks, add, lambda last: len(last) <= totals.MAX_FOOTER_ROWS):
-        lines, cells = zip(*block, strict=True)
-        if grid and not (is_last or grid.symbols) and (table := _as_numbers(cells, lines, grid)):
+    """The first rows, which settle the layout, and the last, which may be totals, go by text."""
+    rows = _rows(sheet, options.skip_rows or 0)
+    top = _some(rows, sheet)
+    held = list(islice(rows, TAIL_ROWS))
+    if len(held) < TAIL_ROWS:
+        top, held = top + held, []
+    # Only numbers that were typed as text have a decimal mark.
+    typed = [cell for _, row in top for cell in row if type(cell) is str]
+    numbers = notation.detect(typed, options)
+    first = _as_text(top, numbers.decimal)
+    found = layout.find(first, numbers, options, None)
+    first = first.after(found.start)
+    grid = Grid(first, found, numbers, limits, **reading)
+    if table := grid.convert(first, not held):
+        yield table
+    while more := _some(rows, sheet):
+        held += more
+        block, held = held[:-TAIL_ROWS], held[-TAIL_ROWS:]
+        table = _as_numbers(block, grid) or grid.convert(_as_text(block, numbers.decimal), False)
+        if table:
             yield table
-            continue
-        # Only numbers that were typed as text have a decimal mark.
-        typed = (cell for cell in chain.from_iterable(cells) if type(cell) is str)
-        numbers = numbers or notation.detect(typed, options)
-        rows = Rows([[_text(cell, numbers.decimal) for cell in row] for row in cells], lines)
-        if grid is None:
-            found = layout.find(rows, numbers, options, None)
-            rows = rows.after(found.start)
-            grid = Grid(rows, found, numbers, limits, **reading)
-        if table := grid.convert(rows, is_last):
-            yield table
+    if held and (table := grid.convert(_as_text(held, numbers.decimal), True)):
+        yield table
 
 
-def _as_numbers(cells: Sequence[list[Any]], lines: Sequence[int], grid: Grid) -> Table | None:
+def _as_text(block: list[Row], decimal: str) -> Rows:
+    cells = [[_text(cell, decimal) for cell in row] for _, row in block]
+    return Rows(cells, [line for line, _ in block])
+
+
+def _as_numbers(block: list[Row], grid: Grid) -> Table | None:
     """Rows that have just numbers or nothing wherever no labels are due need no detour by text."""
-    columns = list(zip(*cells, strict=True))
-    kept = set(grid.kept)
-    others = (column for place, column in enumerate(columns) if place not in kept)
-    if len(columns) < grid.width or any(column.count("") < len(cells) for column in others):
+    lines, rows = zip(*block, strict=True)
+    cells, width = list(chain.from_iterable(rows)), len(rows[0])
+    unused = set(range(width)) - set(grid.kept)
+    if grid.symbols or width < grid.width or any(set(cells[at::width]) != {""} for at in unused):
         return None
-    values, labels = np.full((len(cells), len(kept)), np.nan, order="F"), {}
-    for at, place in enumerate(grid.kept):
-        column = columns[place]
-        if at in grid.text:
-            labels[at] = grid.labels([_text(cell, grid.notation.decimal) for cell in column], at)
-            continue
-        if not set(map(type, column)) <= {float, int}:
-            column = tuple(np.nan if cell == "" else cell for cell in column)
-            if not set(map(type, column)) <= {float, int}:
-                return None
-        values[:, at] = column
+    labels = {}
+    for at in sorted(grid.text):
+        column = cells[grid.kept[at] :: width]
+        labels[at] = grid.labels([_text(cell, grid.notation.decimal) for cell in column], at)
+        unused.add(grid.kept[at])
+    for place in unused:
+        cells[place::width] = [math.nan] * len(rows)
+    if str in (kinds := set(map(type, cells))):
+        cells = [math.nan if cell == "" else cell for cell in cells]
+        kinds = set(map(type, cells))
+    if not kinds <= {float, int}:
+        return None
+    values = np.fromiter(cells, float, len(cells)).reshape(-1, width).take(grid.kept, axis=1)
     grid.tally.add(values)
     table = grid.table(values, lines)
     table.labels = labels
     return table
 
 
-def _blocks(sheet: CalamineSheet, skip: int) -> Iterator[list[tuple[int, list[Any]]]]:
+def _rows(sheet: CalamineSheet, skip: int) -> Iterator[Row]:
+    """Those that aren't blank."""
     if sheet.start is None:
         return
-    cells: Iterator[list[Any]] = sheet.iter_rows(preserve_errors=True)
-    rows = (
-        (line, row)
-        for line, row in enumerate(cells, 1)
-        if line > skip
-        and row.count("") < len(row)
-        and any(type(cell) is not str or cell.strip() for cell in row)
-    )
-    while block := list(islice(rows, max(BLOCK_CELLS // sheet.width, SAMPLE_ROWS))):
-        yield block
+    rows: Iterator[list[Any]] = sheet.iter_rows(preserve_errors=True)
+    for line, row in islice(enumerate(rows, 1), skip, None):
+        if type(row[-1]) is not str or (
+            row.count("") < len(row) and any(type(cell) is not str or cell.strip() for cell in row)
+        ):
+            yield line, row
+
+
+def _some(rows: Iterator[Row], sheet: CalamineSheet) -> list[Row]:
+    return list(islice(rows, max(BLOCK_CELLS // max(sheet.width, 1), SAMPLE_ROWS)))
 
 
 def _text(cell: Any, decimal: str) -> str:

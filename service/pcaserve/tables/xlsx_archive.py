@@ -7,11 +7,16 @@ and ends the process if memory runs out. So it gets a new archive, of measured p
 import io
 import re
 import zipfile
-import zlib
 from abc import ABC, abstractmethod
+from array import array
 from functools import lru_cache
 from itertools import pairwise
+from typing import Any
 from xml.parsers import expat
+
+import pyarrow as pa
+import pyarrow.compute as pc
+from isal import isal_zlib
 
 from pcaserve.errors import TooLargeError, UnreadableError, UnsupportedError
 from pcaserve.tables.limits import Limits
@@ -20,15 +25,17 @@ from pcaserve.tables.sources import Body
 CELL_BYTES = 32  # in calamine
 MAX_PARTS = 10_000
 _NEEDED = re.compile(
-    r"(?i)(xl[/\\].*\.(xml|rels)|_rels[/\\]\.rels|\[Content_Types\]\.xml)"
+    r"(?i)xl[/\\](?!theme|drawings|charts/|pivot|calcChain).*\.(xml|rels)"
+    r"|_rels[/\\]\.rels|\[Content_Types\]\.xml"
 ).fullmatch
 _SHARED = re.compile(rb"[<:]sst\b").search
 _DIMENSION = re.compile(rb'<dimension ref="(?:[A-Z]+\d+:)?([A-Z]{1,3})(\d{1,7})"').search
-_UNUSUAL = re.compile(rb":c[\s/>]").search  # a cell with a namespace
+# The start of a tag that is neither a cell, with or without a namespace, nor a comment or CDATA.
+_OTHER_TAG = r"[/?]|[\w:]*[a-bd-zA-Z0-9][\s/>]"
 _STEP = 1 << 20
-_DAMAGE = (
+_DAMAGE: Any = (
     zipfile.BadZipFile,
-    zlib.error,
+    isal_zlib.error,
     expat.ExpatError,
     EOFError,
     OSError,
@@ -84,19 +91,28 @@ def _parts(body: Body, limits: Limits) -> dict[str, bytes]:
         if len(entries) > MAX_PARTS or methods - {zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED}:
             raise unreadable()
         limits.check_expansion(sum(entry.file_size for entry in entries))
-        parts = {}
-        for entry in entries:
-            with archive.open(entry) as part:  # with a size, zlib stops there even if it is a lie
-                parts[entry.filename] = part.read(entry.file_size)
-        return parts
+        return {entry.filename: _inflated(archive, entry) for entry in entries}
+
+
+def _inflated(archive: zipfile.ZipFile, entry: zipfile.ZipInfo) -> bytes:
+    """By ISA-L, which is twice as fast as zipfile's zlib. It stops at the declared size."""
+    packed = zipfile.ZipInfo(entry.orig_filename)  # stored as it is, and without a checksum
+    packed.header_offset, packed.flag_bits = entry.header_offset, entry.flag_bits
+    packed.file_size = packed.compress_size = min(entry.compress_size, 2 * entry.file_size + 1024)
+    content = archive.read(packed)
+    if entry.compress_type == zipfile.ZIP_DEFLATED:
+        content = isal_zlib.decompressobj(-15).decompress(content, entry.file_size + 1)
+    if (len(content), isal_zlib.crc32(content)) != (entry.file_size, entry.CRC):
+        raise unreadable()
+    return content
 
 
 def _is_plainly_small(xml: bytes, lengths: list[int], limits: Limits) -> bool:
     """Whether each cell is spelled as Excel does, within a declared range that the limits allow.
 
-    One search settles that in a tenth of the time that following each cell takes.
+    One pass of RE2 settles that in a thirtieth of the time that following each cell takes.
     """
-    if not (corner := _DIMENSION(xml, 0, 4096)) or _UNUSUAL(xml) or b"<!" in xml:
+    if not (corner := _DIMENSION(xml, 0, 4096)):
         return False
     letters, digits = corner[1].decode(), corner[2].decode()
     most_columns = _column_number(letters[0] + "Z" * (len(letters) - 1))
@@ -105,8 +121,11 @@ def _is_plainly_small(xml: bytes, lengths: list[int], limits: Limits) -> bool:
     if max(most_rows * most_columns * CELL_BYTES, most_text) > limits.max_bytes:
         return False
     place = _up_to(letters, "A-Z") + _up_to(digits, "0-9")
-    other_cell = rf'<c(?![a-zA-Z]| r="{place}"(?: (?:s|t|cm|vm)="\w+")* ?/?>)'
-    return not re.search(other_cell.encode(), xml)
+    cell = rf'c r="{place}"(?: (?:s|t|cm|vm)="\w+")* ?/?>'
+    buffers = [None, pa.py_buffer(array("q", [0, len(xml)])), pa.py_buffer(xml)]
+    whole = pa.Array.from_buffers(pa.large_binary(), 1, buffers)
+    found = pc.match_substring_regex(whole, rf"\A(?:[^<]|<(?:{cell}|{_OTHER_TAG}))*\z")
+    return bool(found[0].as_py())
 
 
 def _up_to(last: str, alphabet: str) -> str:

@@ -25,9 +25,6 @@ class Block(NamedTuple):
     def of(cls, line: int, text: bytes) -> "Block":
         return cls(line, text, count_byte(text, b"\n") + (text[-1:] not in b"\n"))
 
-    def joined(self, other: "Block") -> "Block":
-        return Block(self.line, self.text + other.text, self.lines + other.lines)
-
 
 class Blocks:
     """Only the last may lack a line end."""

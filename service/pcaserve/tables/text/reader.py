@@ -5,7 +5,6 @@ from collections.abc import Iterable, Iterator
 from itertools import chain
 
 from pcaserve.errors import InvalidError
-from pcaserve.tables.batches import mark_last
 from pcaserve.tables.limits import Limits
 from pcaserve.tables.options import ReadOptions
 from pcaserve.tables.sources import BodyFile, Source
@@ -24,7 +23,7 @@ _GLUED = re.compile(r'(?i)[a-z)\]"]-?\d+(\.\d+)?$|^-?\d+\.\d+"?[a-z]').search
 def tables(file: Source, options: ReadOptions, limits: Limits) -> Iterator[Table]:
     source = QuotedBlocks(file, options.encoding, limits)
     filled = (each for each in source if _FILLED(each.text))  # exports can end in a million ,,,
-    blocks = mark_last(filled, Block.joined, lambda block: not _tail_start(block.text))
+    blocks = _marking_last(filled)
     first_line, lines, is_last, ended = _head(blocks, options.skip_rows or 0)
     declared = dialect.declared(lines[0])
     if declared:
@@ -58,6 +57,19 @@ def tables(file: Source, options: ReadOptions, limits: Limits) -> Iterator[Table
     yield from _convert(above_tail(), delimiter, grid)
     if table := grid.convert(_split(tail, delimiter), True):
         yield table
+
+
+def _marking_last(blocks: Iterable[Block]) -> Iterator[tuple[Block, bool]]:
+    """A short last block joins the one before, so that rows of totals are never cut apart."""
+    held: list[Block] = []
+    for block in blocks:
+        held.append(block)
+        if len(held) > 2:
+            yield held.pop(0), False
+    if len(held) == 2 and not _tail_start(held[1].text):
+        held = [Block.of(held[0].line, held[0].text + held[1].text)]
+    while held:
+        yield held.pop(0), not held
 
 
 def _tail_start(block: bytes) -> int:
