@@ -17,6 +17,7 @@ from pcaserve.api.services import Services
 from pcaserve.errors import PcaserveError
 from pcaserve.settings import Settings
 from pcaserve.store import expiry
+from pcaserve.tables.memory import buffers
 
 SWEEP_SECONDS = 10
 
@@ -43,10 +44,11 @@ def create_app(settings: Settings | None = None) -> ASGIApp:
 
 @asynccontextmanager
 async def _running(services: Services, _: FastAPI) -> AsyncIterator[None]:
-    async def end_stalled_uploads() -> None:
+    async def free_what_stands_still() -> None:
         while True:
             await asyncio.sleep(min(1, services.settings.stall_seconds / 4))
             services.stalls.sweep()
+            buffers.sweep()
 
     async def free_what_expired() -> None:
         while True:
@@ -54,7 +56,7 @@ async def _running(services: Services, _: FastAPI) -> AsyncIterator[None]:
                 await asyncio.to_thread(expiry.sweep, services.store)
             await asyncio.sleep(SWEEP_SECONDS)
 
-    chores = [asyncio.create_task(chore()) for chore in (end_stalled_uploads, free_what_expired)]
+    chores = [asyncio.create_task(chore()) for chore in (free_what_stands_still, free_what_expired)]
     yield
     for chore in chores:
         chore.cancel()

@@ -11,7 +11,7 @@ from pcaserve.tables.json_dense import Matrix
 from pcaserve.tables.limits import Limits
 from pcaserve.tables.sources import Body
 
-OPENING_BYTES = 1 << 20
+OPENING_BYTES = 1 << 16
 
 
 class HeadStart:

@@ -6,7 +6,6 @@ import mmap
 import time
 from collections.abc import Awaitable, Callable
 from concurrent.futures import Future
-from contextlib import suppress
 from typing import Any
 
 from starlette.requests import ClientDisconnect
@@ -14,10 +13,10 @@ from starlette.types import Receive, Scope
 
 from pcaserve.errors import StalledError, TooLargeError
 from pcaserve.settings import MB
+from pcaserve.tables.memory import LARGE_BYTES, buffers
 from pcaserve.tables.sources import Body
 
 TAP_BYTES = MB // 2
-MAP_BYTES = 8 * MB
 PREFETCH_BYTES = 4 * MB
 # Less than this within the stall time is a trickle, which would hold memory for days.
 PROGRESS_BYTES = 1 << 14
@@ -133,13 +132,7 @@ class Pipe(io.RawIOBase):
 
 
 def _room_for(size: int) -> bytearray | mmap.mmap:
-    if size <= MAP_BYTES:
-        return bytearray(size)
-    # This costs nothing until it is written, and then faults in as huge pages.
-    memory = mmap.mmap(-1, size, mmap.MAP_PRIVATE)
-    with suppress(AttributeError, OSError):  # only some Linux kernels have them
-        memory.madvise(mmap.MADV_HUGEPAGE)
-    return memory
+    return bytearray(size) if size <= LARGE_BYTES else buffers.take(size)
 
 
 def too_large(limit: int, flag: str = "--max-body-mb") -> TooLargeError:

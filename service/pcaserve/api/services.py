@@ -13,6 +13,7 @@ from pcaserve.store import open_store
 from pcaserve.store.cache import Cache
 from pcaserve.store.models import Models
 from pcaserve.tables.limits import Limits
+from pcaserve.tables.memory import buffers
 
 
 class Services:
@@ -21,6 +22,7 @@ class Services:
         self.limits = Limits(max_bytes=int(settings.max_body_mb * MB))
         self.guard = Guard(settings)
         self.admission = Admission(settings)
+        buffers.most_bytes = min(self.admission.budget // 8, 512 * MB)
         self.stalls = Stalls(settings.stall_seconds)
         self.telemetry = Telemetry(settings.access_log)
         self.store = open_store(settings.store)

@@ -7,7 +7,7 @@ alone, so the number of CPUs never changes a result.
 
 import math
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import reduce
@@ -21,6 +21,7 @@ from threadpoolctl import threadpool_limits
 from pcaserve.engine.arrays import Floats
 
 T = TypeVar("T")
+U = TypeVar("U")
 
 BLOCK_CELLS = 1 << 17
 SPAN_CELLS = 1 << 19
@@ -58,7 +59,7 @@ _cpus = usable_cpus()
 _threads = ThreadPoolExecutor(_cpus, "engine", _start_thread, (_places(_cpus),))
 
 
-def map_each(work: Callable[[int], T], items: range) -> Iterator[T]:
+def map_each(work: Callable[[U], T], items: Sequence[U]) -> Iterator[T]:
     """`map`, in parallel. `work` must not itself wait for these threads."""
     return _threads.map(work, items) if len(items) > 1 else map(work, items)
 

@@ -9,7 +9,8 @@ from typing import Any, Literal
 import numpy as np
 from pydantic import Field
 
-from pcaserve.engine.arrays import Flags, Floats, Positions
+from pcaserve.engine.arrays import Flags, Floats, Positions, all_finite
+from pcaserve.engine.blocks import map_spans
 from pcaserve.engine.impute import ImputeOptions, Method, impute
 from pcaserve.engine.sample import Sample
 from pcaserve.errors import InvalidError, PcaserveError, quoted
@@ -195,7 +196,7 @@ def select(table: Table, columns: Columns, na_values: Sequence[str]) -> Selectio
     for text in na_values:
         with suppress(ValueError), np.errstate(over="ignore"):  # the readers see to words
             values, complete = np.where(values == float(text), np.nan, values), False
-    if complete or np.isfinite(values).all():
+    if complete or all(map_spans(lambda span: all_finite(values[span]), *values.shape)):
         return Selection(table, columns, values, None)
     if (infinite := np.isinf(values)).any():
         row, feature = divmod(int(infinite.argmax()), values.shape[1])

@@ -3,8 +3,10 @@
 import numpy as np
 
 from pcaserve.engine.arrays import Floats
+from pcaserve.engine.blocks import blocks, map_each
+from pcaserve.tables.memory import LARGE_BYTES, buffers
 
-ROOM_CELLS = 1 << 25
+ROOM_CELLS = 1 << 25  # room that is never written to costs no memory
 
 
 class Stack:
@@ -21,10 +23,18 @@ class Stack:
     def add(self, block: Floats) -> None:
         rows = self.rows + len(block)
         if rows > len(self._room):
-            # Room that is never written to costs no memory.
             plenty = max(4 * rows, ROOM_CELLS // self.width)
-            size = self._expected if rows <= self._expected else plenty
-            values, self._room = self.values, np.empty((size, self.width), self._room.dtype)
-            self._room[: self.rows] = values
-        self._room[self.rows : rows] = block
+            self._grow(self._expected if rows <= self._expected else plenty)
+        target = self._room[self.rows : rows]
+        if block.flags.c_contiguous:
+            target[:] = block
+        else:  # turning columns into rows is slow enough to share out
+            parts = list(blocks(slice(0, len(block)), self.width, 64))
+            list(map_each(lambda part: np.copyto(target[part], block[part]), parts))
         self.rows = rows
+
+    def _grow(self, rows: int) -> None:
+        values, size = self.values, rows * self.width * self._room.itemsize
+        buffer = buffers.take(size) if size > LARGE_BYTES else np.empty(size, np.uint8)
+        self._room = np.frombuffer(buffer, values.dtype).reshape(rows, self.width)
+        self._room[: self.rows] = values
