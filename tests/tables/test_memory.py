@@ -23,6 +23,7 @@ def marked(buffers):
 def buffers():
     buffers = memory.Buffers()
     buffers.most_bytes = 3 * SIZE
+    buffers.take(SIZE)  # an earlier request
     return buffers
 
 
@@ -36,6 +37,13 @@ def test_reused_only_after_the_last_view(buffers, view):
     assert (again[:4], len(again)) == (b"used", 2 * SIZE)
 
 
+def test_a_lone_request_keeps_nothing():
+    buffers = memory.Buffers()
+    buffers.most_bytes = SIZE
+    marked(buffers)
+    assert buffers.take(SIZE)[:4] == bytes(4)
+
+
 def test_only_so_much_is_kept(buffers):
     held = [marked(buffers) for _ in range(5)]
     held.clear()
@@ -44,7 +52,7 @@ def test_only_so_much_is_kept(buffers):
 
 
 def test_nothing_is_kept_when_idle(buffers, monkeypatch):
-    marked(buffers)
     monkeypatch.setattr(memory, "IDLE_SECONDS", -1)
+    marked(buffers)
     buffers.sweep()
     assert buffers.take(SIZE)[:4] == bytes(4)

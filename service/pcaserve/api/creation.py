@@ -48,4 +48,4 @@ def create_as_json(
 ) -> Reply:
     call.warn(notices(model))
     more = {"warnings": call.warnings} | ({} if report is None else {"input": report})
-    return create(call, model, ttl, lambda fields: json_reply(fields | more))
+    return create(call, model, ttl, lambda fields: json_reply(fields | more, small=call.on_loop))

@@ -21,7 +21,7 @@ from pcaserve.api.call import Call, NeedsThread
 from pcaserve.api.head_start import HeadStart
 from pcaserve.api.intake import Intake, Pipe, too_large
 from pcaserve.api.operation import Operation
-from pcaserve.api.replies import Reply, send_reply
+from pcaserve.api.replies import Reply, send_at_once, send_reply
 from pcaserve.api.services import Services
 from pcaserve.errors import PcaserveError
 from pcaserve.settings import MB
@@ -74,7 +74,7 @@ class Gateway:
                 reply = problems.internal(route)
             reply.headers["x-request-id"] = request_id
             reply.headers["server-timing"] = f"total;dur={(perf_counter() - started) * 1e3:.2f}"
-            if reply.status != CLIENT_GONE:
+            if reply.status != CLIENT_GONE and not send_at_once(reply, scope):
                 await send_reply(reply, send)
         finally:
             call.close()

@@ -8,13 +8,14 @@ from typing import Any
 
 import numpy as np
 import orjson
-from starlette.types import Send
+from starlette.types import Scope, Send
 
 from pcaserve.tables.formats import Chunks
 
 # orjson holds the GIL, and a whole reply can be many times the size of its arrays.
 CHUNK_CELLS = 1 << 16
 SEND_BYTES = 1 << 20
+SEND_WHOLE = "pcaserve.send_whole"  # our own server has this in a scope's state
 
 
 @dataclass(slots=True)
@@ -30,6 +31,22 @@ class Reply:
     media_type: str | None = None
     headers: dict[str, str] = field(default_factory=dict)
     commit: Callable[[], Awaitable[None]] | None = None
+
+
+def send_at_once(reply: Reply, scope: Scope) -> bool:
+    """Whether the server took the reply whole, which costs a third of what ASGI's messages do."""
+    chunks, send_whole = reply.chunks, scope.get("state", {}).get(SEND_WHOLE)
+    is_usual = reply.status < 300 and reply.media_type and scope["method"] == "POST"
+    if not (send_whole and is_usual and type(chunks) is tuple and len(chunks) == 1):
+        return False
+    if len(body := chunks[0]) > SEND_BYTES:
+        return False
+    head = f"content-type: {reply.media_type}\r\ncontent-length: {len(body)}\r\n"
+    for name, value in reply.headers.items():
+        if not value.isprintable():
+            return False
+        head += f"{name}: {value}\r\n"
+    return bool(send_whole(reply.status, head.encode(), body))
 
 
 async def send_reply(reply: Reply, send: Send) -> None:

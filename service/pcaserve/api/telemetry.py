@@ -36,7 +36,7 @@ class Telemetry:
         )
         self._series = cache(seconds.labels)
         self._id_prefix, self._count = secrets.token_hex(6), itertools.count(1)
-        self._access_log, self._lines = access_log, bytearray()
+        self._access_log, self._lines, self._is_due = access_log, bytearray(), False
 
     def request_id(self, headers: dict[bytes, bytes]) -> str:
         given = headers.get(b"x-request-id")
@@ -58,7 +58,8 @@ class Telemetry:
         self._series(method, route, status).observe(seconds)
         if not self._access_log:
             return
-        if not self._lines:
+        if not self._is_due:
+            self._is_due = True
             asyncio.get_running_loop().call_later(0.1, self.flush)
         line = {
             "time": time.time(),
@@ -72,9 +73,13 @@ class Telemetry:
         }
         self._lines += orjson.dumps(line, option=orjson.OPT_APPEND_NEWLINE)
         if len(self._lines) > FLUSH_BYTES:
-            self.flush()
+            self._write()
 
     def flush(self) -> None:
+        self._is_due = False
+        self._write()
+
+    def _write(self) -> None:
         lines, self._lines = self._lines, bytearray()
         if lines:
             with suppress(OSError):  # a full disk or a closed pipe must not fail requests

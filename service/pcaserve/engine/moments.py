@@ -68,7 +68,7 @@ class Moments:
         scatter = products(gap, gap * (heavy.count * light.count / count), self.scatter.ndim)
         for part in (heavy, light):
             ratio = part.conversion(unit)
-            same = (ratio == 1).all()
+            same = not any_of(ratio != 1.0)
             scatter += part.scatter if same else part.scatter * products(ratio, ratio, scatter.ndim)
         offset = heavy.offset + gap * (light.count / count) * unit
         ulp = np.maximum(self.ulp, other.ulp)

@@ -45,14 +45,18 @@ class Projection:
         return np.sqrt(self.explained_variance) if self.whiten else np.ones(self.n_components)
 
     @cached_property
-    def _affine(self) -> tuple[Floats, Floats | None]:
-        """Scaling and whitening, folded into the product. The mean can't be: digits would go."""
-        weights = self.components / self.scaler.scale
+    def _affine(self) -> tuple[Floats | None, Floats, Floats | None]:
+        """(x − mean) @ weights − offset. The mean can't be folded in as well: digits would go.
+
+        The vectors are matrices of one row, which numpy takes from one row without broadcasting.
+        """
+        scaler = self.scaler
+        weights = self.components / scaler.scale
         if self.whiten:
             weights /= self.score_scale[:, None]
-        offset = weights.dot(self.scaler.mean_error)
-        matters = self.scaler.center and np.count_nonzero(offset)
-        return weights.T, offset if matters else None
+        if not scaler.center:
+            return None, weights.T, None
+        return scaler.mean[None], weights.T, weights.dot(scaler.mean_error)[None]
 
     def leading(self, count: int | None) -> int:
         """`count` of this model's components, by default all."""
@@ -67,13 +71,12 @@ class Projection:
     @np.errstate(all="ignore")
     def transform(self, rows: Floats, n_components: int | None = None) -> Floats:
         count = self.leading(n_components)
-        weights, offset = self._affine
-
+        mean, weights, offset = self._affine
         if count < weights.shape[1]:
-            weights, offset = weights[:, :count], None if offset is None else offset[:count]
+            weights, offset = weights[:, :count], None if offset is None else offset[:, :count]
 
         def project(block: Floats) -> Floats:
-            scores = (block - self.scaler.mean if self.scaler.center else block).dot(weights)
+            scores = (block if mean is None else block - mean).dot(weights)
             if offset is not None:
                 scores -= offset
             return unit_rows(scores) if self.unit_length else scores

@@ -6,7 +6,7 @@ from dataclasses import dataclass, fields, replace
 
 import numpy as np
 
-from pcaserve.engine.arrays import Floats, Positions
+from pcaserve.engine.arrays import Floats, Positions, any_of
 from pcaserve.engine.blocks import blocks, map_spans, sum_blocks
 from pcaserve.engine.moments import Moments, summarize
 from pcaserve.engine.sample import Sample
@@ -63,7 +63,7 @@ def triangular_factor(sample: Sample, moments: Moments) -> Floats:
     rows, width = sample.values.shape
     unit = moments.unit
     origin, offset = moments.origin / unit, moments.offset / unit
-    plain = (unit == 1).all()
+    plain = not any_of(unit != 1.0)
 
     def centred(block: slice) -> Floats:
         deviations = (sample.values[block] if plain else sample.values[block] / unit) - origin
@@ -115,7 +115,7 @@ def _correlation_axes(scatter: Floats) -> tuple[Floats, Floats, Floats]:
 def _cholesky(moments: Moments) -> Floats | None:
     spread = np.sqrt(moments.squares)
     varying = spread > 0
-    correlation = (moments.scatter / spread / spread[:, None])[np.ix_(varying, varying)]
+    correlation = (moments.scatter / spread / spread[:, None])[varying][:, varying]
     try:
         np.linalg.cholesky(correlation - WELL_CONDITIONED * np.eye(len(correlation)))
     except np.linalg.LinAlgError:

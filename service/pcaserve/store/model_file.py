@@ -144,7 +144,7 @@ def read_heading(head: Body) -> dict[str, Any]:
 
 
 def _parts(record: Any) -> dict[str, Any]:
-    return {field.name: getattr(record, field.name) for field in fields(record)}
+    return {name: getattr(record, name) for name in record.__dataclass_fields__}
 
 
 def _build(kind: Any, parts: dict[str, Any], prefix: str = "") -> Any:

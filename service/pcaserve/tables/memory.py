@@ -8,31 +8,44 @@ import mmap
 import sys
 import threading
 import time
+import weakref
 from contextlib import suppress
 
-LARGE_BYTES = 8 << 20
-IDLE_SECONDS = 2
+LARGE_BYTES = 2 << 20
+IDLE_SECONDS = 5
 
 
 class Buffers:
     def __init__(self) -> None:
         self.most_bytes = 0  # how much may be kept; only a server has a reason to
         self._kept: list[mmap.mmap] = []
-        self._lock, self._last_use = threading.Lock(), 0.0
+        self._lock, self._busy_until = threading.Lock(), 0.0
 
     def take(self, size: int) -> mmap.mmap:
         """It may hold old data. Pages that are never written to cost nothing."""
         with self._lock:
-            self._last_use = time.monotonic()
-            buffer = self._unused(size) or _fresh(size)
-            if size + sum(map(len, self._kept)) <= self.most_bytes:
+            buffer = self._unused(size) or self._fresh(size)
+            # A lone request frees its body as soon as that is read, which lowers its peak.
+            is_busy = time.monotonic() < self._busy_until
+            if is_busy and size + sum(map(len, self._kept)) <= self.most_bytes:
                 self._kept.append(buffer)
+                self._note_use()
             return buffer
 
     def sweep(self) -> None:
         with self._lock:
-            if time.monotonic() > self._last_use + IDLE_SECONDS:
+            if time.monotonic() > self._busy_until:
                 self._kept.clear()
+
+    def _note_use(self) -> None:
+        self._busy_until = time.monotonic() + IDLE_SECONDS
+
+    def _fresh(self, size: int) -> mmap.mmap:
+        buffer = mmap.mmap(-1, size, mmap.MAP_PRIVATE)
+        with suppress(AttributeError, OSError):  # only some Linux kernels have them
+            buffer.madvise(mmap.MADV_HUGEPAGE)
+        weakref.finalize(buffer, self._note_use)
+        return buffer
 
     def _unused(self, size: int) -> mmap.mmap | None:
         for at in range(len(self._kept)):
@@ -44,13 +57,6 @@ class Buffers:
                     return buffer
                 break
         return None
-
-
-def _fresh(size: int) -> mmap.mmap:
-    buffer = mmap.mmap(-1, size, mmap.MAP_PRIVATE)
-    with suppress(AttributeError, OSError):  # only some Linux kernels have them
-        buffer.madvise(mmap.MADV_HUGEPAGE)
-    return buffer
 
 
 buffers = Buffers()
