@@ -117,6 +117,18 @@ def test_a_workbook_reserves_nothing_on_its_own_word():
     assert refusal(entities).code == "invalid_xlsx"
 
 
+def test_a_merged_range_costs_nothing_for_its_size():
+    merged = '<mergeCells count="99999999999"><mergeCell ref="A2:XFD1048576"/></mergeCells>'
+    body = edited("sheet1", "</sheetData>", "</sheetData>" + merged)
+    assert read(body, SMALL).values.tolist() == [[1]]
+
+
+def test_a_parquet_footer_of_empty_or_nested_structs():
+    for footer in (b"\x49\xfc\x80\x80\x80\x02" + bytes(4_200_000), b"\x1c" * 1_000_000):
+        body = b"PAR1\0" + footer + len(footer).to_bytes(4, "little") + b"PAR1"
+        assert refusal(body).code == "invalid_parquet"
+
+
 def test_gzip():
     with pytest.raises(TooLargeError):
         unwrap(gzip.compress(bytes(1 << 20)) * 10_000, "", "gzip", SMALL)

@@ -104,6 +104,13 @@ def test_an_arrow_file_with_an_unframed_schema():
     assert read(body[:8] + b"\4" + bytes(7) + body[16:]).values.tolist() == [[1.5], [2]]
 
 
+@pytest.mark.parametrize("version", ["1.0", "2.0"])
+def test_a_parquet_page_header_may_quote_long_cells(version):
+    cells = ["x" * 3000, "y"]
+    body = parquet(pa.table({"s": cells}), data_page_version=version)
+    assert read(body).labels[0].cells == cells
+
+
 def test_a_parquet_page_s_checksum_is_used():
     body = parquet(pa.table({"a": [1.5, 2.5]}), compression=None, write_page_checksum=True)
     damaged = body.replace(np.float64(1.5).tobytes(), np.float64(9.5).tobytes(), 1)

@@ -6,8 +6,8 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from pcaserve.errors import PcaserveError
-from pcaserve.tables.text import blocks
-from tests.tables.samples import numbers, read, refusal
+from pcaserve.tables.text import blocks, subtotals
+from tests.tables.samples import batches, numbers, read, refusal
 
 NAN = np.nan
 ROWS = [[1.5, 2], [3, 4.25], [5, 7]]
@@ -263,6 +263,27 @@ def test_totals_anywhere(text, skipped):
     table = read(text)
     assert_array_equal(numbers(table), [[1, 2], [3, 4], [5, 6], [7, 8]])
     assert table.reading.get("skipped_lines") == skipped
+
+
+@pytest.mark.parametrize("held_cells", [1, 1 << 20])
+@pytest.mark.parametrize("place", ["above", "below"])
+def test_a_stream_s_subtotals_are_found_across_blocks(monkeypatch, place, held_cells):
+    monkeypatch.setattr(blocks, "FIRST_BYTES", 256)
+    monkeypatch.setattr(subtotals, "HELD_CELLS", held_cells)
+    groups = np.split(np.random.default_rng(0).integers(1, 99, (900, 3)), [40, 45, 300, 700])
+    lines, firm = ["site,a,b,c"], [7, 8, 9]
+    for group in groups:
+        rows = ["x,{},{},{}".format(*row) for row in group]
+        total = ["Subtotal,{},{},{}".format(*group.sum(axis=0))]
+        lines += total + rows if place == "above" else rows + total
+    lines.append("Total SA,{},{},{}".format(*firm))
+    lines += ["x,1,2,3"] * 30
+    parts = batches("\n".join(lines).encode())
+    assert len(parts) > 4
+    found = np.vstack([numbers(part) for part in parts])
+    assert sorted(found.tolist()) == sorted([*np.vstack(groups).tolist(), firm, *[[1, 2, 3]] * 30])
+    wanted = [line for line, text in enumerate(lines, 1) if text.startswith("Subtotal")]
+    assert parts[-1].reading["skipped_lines"] == wanted
 
 
 @pytest.mark.parametrize(

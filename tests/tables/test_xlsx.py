@@ -1,5 +1,7 @@
 import datetime
+import io
 
+import openpyxl
 import pytest
 from numpy.testing import assert_array_equal
 
@@ -31,6 +33,27 @@ def test_choosing_a_sheet(sheet, value):
     table = read(workbook([], First=[[1]], Second=[[2]]), sheet=sheet)
     assert table.values.tolist() == [[value]]
     assert len(table.reading["other_sheets"]) == 2
+
+
+def test_a_merged_cell_counts_in_each_of_its_rows():
+    rows = [
+        ["Trial 7"],
+        ["site", "dose", "yield"],
+        [None, None, "kg"],
+        ["north", 5, 1.5],
+        [None, None, 2.5],
+        [],
+        [None, 6, 3.5],
+        ["south", None, 4.5],
+    ]
+    book = openpyxl.load_workbook(io.BytesIO(workbook([[None, *row] for row in rows])))
+    for cells in ("B1:D1", "B2:B3", "C2:C3", "B4:B7", "C4:C5"):
+        book.active.merge_cells(cells)
+    book.save(file := io.BytesIO())
+    table = read(file.getvalue())
+    assert table.names == ["site", "dose", "yield"]
+    assert table.labels[0].cells == ["north", "north", "north", "south"]
+    assert_array_equal(numbers(table), [[5, 1.5], [5, 2.5], [6, 3.5], [float("nan"), 4.5]])
 
 
 def test_a_cover_sheet_is_passed_over():

@@ -49,13 +49,7 @@ def for_model(
     call: Call, table: Table, options: MatchOptions, model: Model, blank: Blank = "fill"
 ) -> Selection:
     columns = model.columns.find_in(table)
-    try:
-        rows = call.selection = select(table, columns, options.na_values)
-    except InvalidError as error:
-        if error.detail.endswith("with exclude."):  # the model needs the column
-            cause = error.detail.rpartition(". ")[0]
-            error.detail = f"{cause}. Send a number, or list it in na_values and set missing."
-        raise
+    rows = call.selection = select(table, columns, options.na_values)
     if rows.gaps is None:
         return rows
     if options.missing == "error":

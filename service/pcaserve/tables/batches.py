@@ -96,10 +96,8 @@ def move(fault: Fault, offset: int) -> Fault:
 def _stray(table: Table, column: int) -> InvalidError:
     cells = table.labels[column].cells
     row = next((at for at, c in enumerate(cells) if c is not None and not looks_numeric(str(c))), 0)
-    what = (
-        f"is {quoted(cells[row])}, but other rows have numbers. Correct it, list it in"
-        " na_values, or leave the column out with exclude."
-    )
+    cause = f"is {quoted(cells[row])}, but other rows have numbers."
+    what = f"{cause} Correct it, or list it in na_values."
     return table.fault("not_a_number", what, row, column)
 
 

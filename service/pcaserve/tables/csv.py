@@ -16,7 +16,7 @@ from pcaserve.tables.sources import Body, BodyFile
 from pcaserve.tables.table import Frame, Label, Table
 from pcaserve.tables.text import reader
 from pcaserve.tables.text.cells import FORMULA_MARKS
-from pcaserve.tables.text.totals import without_subtotals
+from pcaserve.tables.text.subtotals import parts_without_subtotals, without_subtotals
 
 CHUNK_CELLS = 1 << 15
 _CELLS_PER_LABEL = 16  # a label takes as long to write as this many numbers
@@ -31,8 +31,7 @@ def read(body: Body, options: ReadOptions, limits: Limits) -> Table:
 
 
 def read_batches(file: BinaryIO, options: ReadOptions, limits: Limits) -> Iterator[Table]:
-    parts = in_step(reader.tables(file, options, limits))
-    return (without_subtotals(part, options) for part in parts)
+    return parts_without_subtotals(in_step(reader.tables(file, options, limits)), options)
 
 
 def write(frame: Frame) -> Chunks:

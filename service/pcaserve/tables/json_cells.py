@@ -90,10 +90,7 @@ def _labels(table: Table, column: int, cells: list[Any]) -> Labels:
         return Labels(cells)
     row = next(at for at, cell in enumerate(cells) if type(cell) not in NUMERIC)
     shown = str(cells[row]).lower() if isinstance(cells[row], bool) else quoted(cells[row])
-    what = (
-        f"is {shown}, not a number. Send numbers without quotes and null for a missing cell,"
-        " or leave the column out with exclude."
-    )
+    what = f"is {shown}, not a number. Send numbers without quotes, and null for a missing cell."
     return Labels(cells, fault=table.fault("not_a_number", what, row, column))
 
 

@@ -185,12 +185,17 @@ class Selection:
         return cells if self.kept is None else [cells[at] for at in self.kept.tolist()]
 
 
-def select(table: Table, columns: Columns, na_values: Sequence[str]) -> Selection:
-    """Just these columns, as numbers that are finite or missing."""
+def select(
+    table: Table, columns: Columns, na_values: Sequence[str], *, by_choice: bool = False
+) -> Selection:
+    """Just these columns, as numbers that are finite or missing. A model's aren't `by_choice`."""
     if table.labels and (
         faults := [_fault(table, at) for at in columns.positions if at in table.labels]
     ):
-        raise min(faults, key=lambda fault: fault.row or 0)
+        fault = min(faults, key=lambda fault: fault.row or 0)
+        if by_choice and fault.code == "not_a_number":
+            fault.detail += " Or leave the column out with exclude."
+        raise fault
     values = table.values if columns.is_everything else table.values.take(columns.positions, axis=1)
     complete = table.complete
     for text in na_values:
@@ -220,7 +225,8 @@ def select_sample(
             (at,) = locate(table, [column], role)
             if roles.setdefault(at, role) != role:
                 raise table.fault("conflicting_options", "is both label and weights.", None, at)
-    rows = select(table, columns or choose(table, options, roles), options.na_values)
+    chosen = columns or choose(table, options, roles)
+    rows = select(table, chosen, options.na_values, by_choice=columns is None)
     rows.roles = roles
     dropping = options.missing == "drop"
     if options.missing == "error":

@@ -3,7 +3,8 @@
 import datetime
 import math
 from collections.abc import Iterator
-from itertools import chain, islice
+from contextlib import suppress
+from itertools import chain, islice, starmap
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from python_calamine import (
     CalamineSheet,
     CalamineWorkbook,
     CellError,
+    MergedCellsNotLoaded,
     SheetTypeEnum,
     SheetVisibleEnum,
 )
@@ -27,6 +29,7 @@ from pcaserve.tables.table import Table, no_rows
 from pcaserve.tables.text import layout, notation, totals
 from pcaserve.tables.text.cells import Grid
 from pcaserve.tables.text.dialect import SAMPLE_ROWS, Rows
+from pcaserve.tables.text.subtotals import without_subtotals
 
 BLOCK_CELLS = 1 << 14
 TAIL_ROWS = totals.MAX_FOOTER_ROWS + 1
@@ -34,15 +37,15 @@ Row = tuple[int, list[Any]]  # its number from 1, and its cells
 
 
 def read(body: Body, options: ReadOptions, limits: Limits) -> Table:
-    archive, too_large = xlsx_archive.checked(body, limits)
+    archive, too_large, merged = xlsx_archive.checked(body, limits)
     try:
         with CalamineWorkbook.from_filelike(archive) as book:
-            sheet = _choose(book, options.sheet)
+            sheet = _choose(book, options.sheet, merged)
             reading: dict[str, Any] = {"sheet": sheet.name}
             if others := [name for name in book.sheet_names if name != sheet.name]:
                 reading["other_sheets"] = others
         whole = join(in_step(_tables(sheet, options, limits, reading)), limits)
-        return totals.without_subtotals(whole, options)
+        return without_subtotals(whole, options)
     except BaseException as error:
         # A panic in Rust is no Exception, and its class can't be imported.
         panicked = type(error).__name__ == "PanicException"
@@ -51,7 +54,7 @@ def read(body: Body, options: ReadOptions, limits: Limits) -> Table:
         raise
 
 
-def _choose(book: CalamineWorkbook, wanted: str | None) -> CalamineSheet:
+def _choose(book: CalamineWorkbook, wanted: str | None, merged: bool) -> CalamineSheet:
     names = book.sheet_names
     if wanted is not None:
         name = ({str(at): name for at, name in enumerate(names)} | {n: n for n in names}).get(
@@ -61,11 +64,11 @@ def _choose(book: CalamineWorkbook, wanted: str | None) -> CalamineSheet:
             known = ", ".join(map(quoted, names[:10]))
             hint = suggestion(wanted, names) or f" The workbook has: {known}."
             raise InvalidError("unknown_sheet", f"There is no sheet {quoted(wanted)}.{hint}")
-        return book.get_sheet_by_name(name, load_merged_cells=False)
+        return book.get_sheet_by_name(name, load_merged_cells=merged)
     best, most = None, -1
     for entry in book.sheets_metadata:
         if entry.typ == SheetTypeEnum.WorkSheet and entry.visible == SheetVisibleEnum.Visible:
-            sheet = book.get_sheet_by_name(entry.name, load_merged_cells=False)
+            sheet = book.get_sheet_by_name(entry.name, load_merged_cells=merged)
             top = _some(_rows(sheet, 0), sheet)
             numeric = (row for _, row in top if not {float, int}.isdisjoint(map(type, row)))
             if (count := len(list(islice(numeric, 2)))) > 1:  # a cover sheet has a number at most
@@ -82,6 +85,8 @@ def _tables(
 ) -> Iterator[Table]:
     """The first rows, which settle the layout, and the last, which may be totals, go by text."""
     rows = _rows(sheet, options.skip_rows or 0)
+    with suppress(MergedCellsNotLoaded):
+        rows = _filled_down(rows, sheet)
     top = _some(rows, sheet)
     held = list(islice(rows, TAIL_ROWS))
     if len(held) < TAIL_ROWS:
@@ -146,6 +151,28 @@ def _rows(sheet: CalamineSheet, skip: int) -> Iterator[Row]:
             row.count("") < len(row) and any(type(cell) is not str or cell.strip() for cell in row)
         ):
             yield line, row
+
+
+def _filled_down(rows: Iterator[Row], sheet: CalamineSheet) -> Iterator[Row]:
+    """A cell that is merged over several rows, such as a group's name, belongs to each."""
+    left = sheet.start[1] if sheet.start else 0
+    last_lines = {
+        (top + 1, column - left): bottom + 1
+        for (top, column), (bottom, _) in sheet.merged_cell_ranges
+        if top < bottom and 0 <= column - left < sheet.width
+    }
+    columns = {column for _, column in last_lines}
+    above: dict[int, tuple[int, Any]] = {}
+
+    def filled(line: int, row: list[Any]) -> Row:
+        for column in columns:
+            if (line, column) in last_lines:
+                above[column] = last_lines[line, column], row[column]
+            elif column in above and line <= above[column][0] and row[column] == "":
+                row[column] = above[column][1]
+        return line, row
+
+    return starmap(filled, rows)
 
 
 def _some(rows: Iterator[Row], sheet: CalamineSheet) -> list[Row]:

@@ -11,7 +11,7 @@ from abc import ABC, abstractmethod
 from array import array
 from functools import lru_cache
 from itertools import pairwise
-from typing import Any
+from typing import Any, NamedTuple
 from xml.parsers import expat
 
 import pyarrow as pa
@@ -46,9 +46,14 @@ _DAMAGE: Any = (
 )
 
 
-def checked(body: Body, limits: Limits) -> tuple[io.BytesIO, TooLargeError | None]:
-    """The archive without any sheet that is too large, and the error for the first such sheet."""
-    result, too_large = io.BytesIO(), None
+class Checked(NamedTuple):
+    archive: io.BytesIO  # without any sheet that is too large
+    too_large: TooLargeError | None  # the error for such a sheet
+    has_merged_cells: bool  # looking for them costs calamine a second pass
+
+
+def checked(body: Body, limits: Limits) -> Checked:
+    result, too_large, merged = io.BytesIO(), None, False
     try:
         parts = _parts(body, limits)
         strings = _Strings()
@@ -62,12 +67,13 @@ def checked(body: Body, limits: Limits) -> tuple[io.BytesIO, TooLargeError | Non
                     if b"sheetData" in xml and not _is_plainly_small(xml, strings.lengths, limits):
                         _Sheet(strings.lengths, limits).scan(xml)
                     archive.writestr(name, xml)
+                    merged = merged or xml.find(b"mergeCell", xml.rfind(b"sheetData")) > 0
                 except TooLargeError as error:
                     too_large = error
     except _DAMAGE:
         raise unreadable() from None
     result.seek(0)
-    return result, too_large
+    return Checked(result, too_large, merged)
 
 
 def unreadable() -> UnreadableError:

@@ -134,7 +134,8 @@ def correlation(call: Call) -> Reply:
 def eigen(call: Call) -> Reply:
     """The eigenvalues and eigenvectors of a symmetric matrix."""
     table, options = call.read(EigenOptions)
-    rows = call.selection = select(table, choose(table, options, {}), options.na_values)
+    columns = choose(table, options, {})
+    rows = call.selection = select(table, columns, options.na_values, by_choice=True)
     rows.refuse_gaps("A matrix needs all its cells.")
     call.spend(work.eigen(min(rows.values.shape)))
     values, vectors = steps.eigen(rows.sample, options.n_components)

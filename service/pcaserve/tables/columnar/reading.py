@@ -155,7 +155,7 @@ class _Plan:
             self.limits.check_text(self.text_bytes)
         distinct = _as_labels(values)
         if distinct is None:
-            what = f"holds {quoted(str(kind))}, not numbers or text. Leave it out with exclude."
+            what = f"holds {quoted(str(kind))}, not numbers or text."
             return Labels([None] * len(column), fault=table.fault("not_a_number", what, None, at))
         if self.gaps:
             distinct = [None if cell in self.gaps else cell for cell in distinct]
@@ -169,7 +169,7 @@ class _Plan:
                 row = next(strays, int(numeric.argmax()))
                 what = (
                     f"is the text {quoted(cells[row])}, in a column of numbers stored as text."
-                    " Store them as numbers, or leave the column out with exclude."
+                    " Store them as numbers."
                 )
                 return Labels(cells, fault=table.fault("not_a_number", what, row, at))
         return Labels(cells)

@@ -223,12 +223,12 @@ def _fault(table: Table, cell: str, row: int, column: int) -> InvalidError:
             " or decimals. Name the decimal mark with decimal=. or decimal=,"
         )
         return table.fault("ambiguous_decimal", what, row, column)
-    what = f"is {quoted(cell)}, not a plain number. Correct it, list it in na_values"
+    what = f"is {quoted(cell)}, not a plain number. Correct it"
     if row == len(table.values) - 1 and column == 0:
         what += ", remove the line if it is a note"
     elif row == 0 and table.names is None:
         what += ", set header=true if this row holds names"
     elif looks_numeric(cell) and ("," in cell or "." in cell):
         what += ", set decimal"
-    what += ", or leave the column out with exclude."
+    what += ", or list it in na_values."
     return table.fault("not_a_number", what, row, column)
