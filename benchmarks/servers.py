@@ -119,7 +119,8 @@ class Arena(ExitStack):
         costs, unit, notes = measure(requests)
         row = Row(name, costs, target, unit, notes)
         if row.ratio < target:
-            bare = Request(self["bare"], f"/?{len(ours.send())}", ours.body, ours.content_type)
+            path = f"{ours.path.partition('?')[0]}?{len(ours.send())}"
+            bare = Request(self["bare"], path, ours.body, ours.content_type)
             costs["bare"] = measure({"bare": bare})[0]["bare"]
         return row
 

@@ -326,3 +326,12 @@ def test_a_footer_leaves_out_codes_and_may_have_a_blank_tail(last):
 
 def test_a_footer_may_have_ten_rows():
     assert len(read("s,a\n" + "r,1\nr,3\n" * 20 + "Mean,2\n" + "SD,1\n" * 9).values) == 40
+
+
+@pytest.mark.parametrize("row", range(4))
+def test_a_line_end_within_a_label_does_not_change_the_delimiter(row):
+    sites = ["site 1"] * 20
+    sites[row] = '"first line\nsecond ""line"""'
+    table = read("a,site,b,c\n" + "".join(f"1.5,{site},2.5,3.5\n" for site in sites))
+    assert table.labels[1].cells[row] == 'first line\nsecond "line"'
+    assert_array_equal(numbers(table), [[1.5, 2.5, 3.5]] * 20)

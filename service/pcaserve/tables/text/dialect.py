@@ -13,6 +13,7 @@ T = TypeVar("T")
 SAMPLE_ROWS = 200
 _CANDIDATES = "\t;|, "  # a tie goes to the earlier, since the later turn up within cells
 _QUOTED = re.compile(r'"[^"]*"')
+_QUOTED_CELL = re.compile(rf'(?<![^\n{_CANDIDATES}])"(?:[^"]|"")*+"(?![^\n{_CANDIDATES}])')
 _DECLARED = re.compile(r'"?sep=([\t;|,])"?[\t;|,]*')
 
 
@@ -41,7 +42,10 @@ def declared(line: str) -> str | None:
 
 
 def detect(lines: list[str]) -> str:
-    sample = list(filter(str.strip, lines[:SAMPLE_ROWS]))
+    text = "\n".join(lines[:SAMPLE_ROWS])
+    if '"' in text:  # a line end within a cell starts no row
+        text = _QUOTED_CELL.sub(lambda cell: cell[0].replace("\n", " "), text)
+    sample = list(filter(str.strip, text.split("\n")))
     body = [_unquoted(line) for line in probes(sample, 7)]
     joined = "".join(body)
     found = [c for c in _CANDIDATES if c in joined and 2 * sum(c in x for x in body) >= len(body)]
