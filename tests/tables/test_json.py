@@ -10,6 +10,7 @@ from pcaserve.tables import json as reader
 from pcaserve.tables import json_dense
 from pcaserve.tables.limits import Limits
 from pcaserve.tables.options import ReadOptions
+from tests.tables import samples
 
 needs_simdjson = pytest.mark.skipif(not json_dense.AVAILABLE, reason="simdjson is absent")
 
@@ -95,3 +96,18 @@ def test_records_in_any_key_order_and_with_absent_keys():
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
 def test_as_windows_saves_it(encoding):
     assert outcome("[[1,2]]".encode(encoding), dense=json_dense.AVAILABLE)[0] == [["1.0", "2.0"]]
+
+
+@needs_simdjson
+def test_the_whole_table_is_announced_after_one_slice():
+    announced = []
+
+    class Watched(Limits):
+        def check(self, rows, columns, what="table"):
+            announced.append(rows)
+            super().check(rows, columns, what)
+
+    body = b"[" + b"[1,2]," * 300_000 + b"[1,1]]"
+    samples.read(body, Watched())
+    assert announced[1] == max(announced) >= 300_001
+    assert "300,001 × 2" in samples.refusal(body, Limits(1 << 20)).detail

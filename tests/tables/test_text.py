@@ -335,3 +335,17 @@ def test_a_line_end_within_a_label_does_not_change_the_delimiter(row):
     table = read("a,site,b,c\n" + "".join(f"1.5,{site},2.5,3.5\n" for site in sites))
     assert table.labels[1].cells[row] == 'first line\nsecond "line"'
     assert_array_equal(numbers(table), [[1.5, 2.5, 3.5]] * 20)
+
+
+@pytest.mark.parametrize("labels", [["Dissolved", "Total"], ["Dissolved", "Solid", "Total"]])
+def test_rows_that_are_only_called_total_stay(labels):
+    values = np.random.default_rng(0).uniform(0, 1, (30_000, 2)).round(2)
+    rows = (f"{labels[at % len(labels)]},2020,{a},{b}\n" for at, (a, b) in enumerate(values))
+    text = "fraction,year,a,b\n" + "".join(rows)
+    assert_array_equal(numbers(read(text))[:, 1:], values)
+    assert sum(len(part.values) for part in batches(text.encode())) == len(values)
+
+
+def test_a_group_of_one_row_has_a_subtotal_too():
+    table = read("s,a,b\nw,1,2\nx,3,4\nN Total,4,6\ny,5,6\nS Total,5,6\nz,7,8\nq,1,1")
+    assert table.reading["skipped_lines"] == [4, 6]

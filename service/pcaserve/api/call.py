@@ -96,6 +96,11 @@ class Call:
         self.model_id = model.id
         return model
 
+    @property
+    def is_bare(self) -> bool:
+        """Whether the headers declare no form or compression around the table."""
+        return not upload.is_wrapped(b"", self.media_type, self.header(b"content-encoding"))
+
     def unwrapped(self) -> upload.Upload:
         """The body without its compression or its form."""
         encoding = self.header(b"content-encoding")
@@ -122,7 +127,7 @@ class Call:
             table = _read_quickly(format, posted.body, applied, self.limits)
         else:
             if format is formats.JSON and posted.body is self.body:
-                table = json.read(self.body, applied, self.limits, self.begun)
+                table = json.read(posted.body, applied, self.limits, self.begun)
             else:
                 table = format.codec.read(posted.body, applied, self.limits)
             self.body, self.begun = b"", None  # their memory is better spent on the work
@@ -153,10 +158,8 @@ class Call:
     def move_to_thread(self) -> None:
         """Start afresh, where a request may wait for the memory that it needs."""
         self.on_loop, self.warnings = False, []
-        self.limits = self.allowance(len(self.body))
-
-    def allowance(self, body_bytes: int) -> Allowance:
-        return Allowance(self.limits.max_bytes, ticket=self.ticket, body_bytes=body_bytes)
+        most = self.limits.max_bytes
+        self.limits = Allowance(most, ticket=self.ticket, body_bytes=len(self.body))
 
     def leave_loop(self) -> None:
         if self.on_loop:

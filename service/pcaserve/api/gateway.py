@@ -104,7 +104,7 @@ class Gateway:
         streamed = call.options(operation.options).__dict__.get("stream", False)
         length = int(call.headers.get(b"content-length", 0))
         intake = Intake(scope, receive, length, self.services.stalls)
-        await (_connect if streamed else _upload)(call, intake)
+        await (_connect(call, intake) if streamed else _upload(call, intake, operation))
 
         try:
             if streamed or len(call.body) > LOOP_BODY_BYTES:
@@ -121,14 +121,14 @@ class Gateway:
         return reply
 
 
-async def _upload(call: Call, intake: Intake) -> None:
+async def _upload(call: Call, intake: Intake, operation: Operation) -> None:
     limit = call.limits.max_bytes
     if intake.length > limit:
         raise too_large(limit)
     if intake.length > LOOP_BODY_BYTES:
         await call.ticket.reserve_before_upload(intake.length * BYTES_PER_BODY_BYTE)
-    if intake.length > HEAD_START_BYTES:
-        head_start = HeadStart(call.services, call.allowance(intake.length))
+    if intake.length > HEAD_START_BYTES and operation.body is None and call.is_bare:
+        head_start = HeadStart(call.services)
         try:
             call.body, more = await intake.read(intake.length, head_start.notice)
         finally:

@@ -2,23 +2,20 @@
 
 import asyncio
 from concurrent.futures import Future
-from contextlib import suppress
 
 from pcaserve.api.services import Services
-from pcaserve.errors import PcaserveError
 from pcaserve.tables import json
 from pcaserve.tables.json_dense import Matrix
-from pcaserve.tables.limits import Limits
 from pcaserve.tables.sources import Body
 
 OPENING_BYTES = 1 << 16
 
 
 class HeadStart:
-    """It runs only on a spare CPU, and never waits for the client. The reader does what is left."""
+    """It waits for nothing: it uses a spare CPU, and the memory that the upload reserved."""
 
-    def __init__(self, services: Services, limits: Limits) -> None:
-        self._services, self._limits = services, limits
+    def __init__(self, services: Services) -> None:
+        self._services = services
         self._arrived = self._seen = 0
         self._matrix: Matrix | None = None
         self._job: Future[None] | None = None
@@ -40,9 +37,8 @@ class HeadStart:
         if not cpus.acquire(blocking=False):
             return
         try:
-            with suppress(PcaserveError):  # the reader will meet the same limit
-                while self._seen < self._arrived:
-                    self._seen = self._arrived
-                    matrix.advance(body, self._seen, self._limits)
+            while self._seen < self._arrived:
+                self._seen = self._arrived
+                matrix.read_ahead(body, self._seen)
         finally:
             cpus.release()

@@ -67,7 +67,7 @@ def cut_out_numbers(
     if not (matrix := begun or find_matrix(body, end)):
         return None
     if end > json_dense.SLICE_BYTES:
-        matrix.advance(body, end, limits)
+        matrix.advance(body, limits)
     start = matrix.at
     # A matrix of numbers has no quote or brace in it, so it closes before the next one.
     if (found := body.find(b'"', start)) >= 0:

@@ -6,11 +6,13 @@ it declines goes to the general reader, which finds the fault.
 
 import re
 import threading
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 
 from pcaserve.engine.arrays import Floats
+from pcaserve.errors import TooLargeError
 from pcaserve.tables.limits import Limits
 from pcaserve.tables.sources import Body, count_byte
 from pcaserve.tables.stack import Stack
@@ -32,34 +34,65 @@ _BETWEEN_ROWS = re.compile(rb"[ \t\r\n]*,")
 _FILLING = bytes(set(range(256)) - set(b"[],"))
 _SHORT_ROW_BYTES, _LONG_BYTES = 64, 1 << 20
 _BYTES_PER_PARSED_BYTE = 16
+_MARGIN = 1.05  # later rows may be shorter
 _ROW = re.compile(rb"[ \t\r\n]*\[")
 _local = threading.local()
 
 
 class Matrix:
-    """The rows `[…], […]` from `start` on. They are read forward, so they needn't all be there."""
+    """The rows `[…], […]` from `start` on. Call `read_ahead` at will, `advance`, then `finish`."""
 
     def __init__(self, start: int) -> None:
         self.start = self.at = start
         self._stack: Stack | None = None
         self._complete, self._declined = True, False
 
-    def advance(self, body: Body, end: int, limits: Limits) -> None:
-        """Take whole slices from before `end`, for as long as more rows follow them."""
-        while not self._declined and _ROW.match(body, self.at, end):
-            cut = body.find(b"]", self.at + SLICE_BYTES, end) + 1
-            if not (cut and (comma := _BETWEEN_ROWS.match(body, cut, end))):
-                return
-            self._declined = body.find(b'"', self.at, cut) >= 0 or not self._take(body, cut, limits)
-            if not self._declined:
-                self.at = comma.end()
+    def read_ahead(self, body: Body, arrived: int) -> None:
+        """Take slices of a body that is still arriving, in at most twice its memory."""
+        limits = Limits(len(body))
+        with suppress(TooLargeError):
+            while 0 < (cut := self._next_cut(body, arrived)) <= self.at + _LONG_BYTES:
+                self._step(body, cut, limits)
+
+    def advance(self, body: Body, limits: Limits) -> None:
+        """Take all slices but the last, which only the caller can find the end of."""
+        if not self._stack and (cut := self._next_cut(body, len(body))):
+            self._step(body, cut, limits)
+        if self._stack:
+            self._announce(body, self._stack, limits)
+        while cut := self._next_cut(body, len(body)):
+            self._step(body, cut, limits)
 
     def finish(self, body: Body, end: int, limits: Limits) -> tuple[Floats, bool] | None:
         """The rows, of which the last ends at `end`, and whether they are free of gaps."""
-        is_one_slice = body.find(b"]", self.at + SLICE_BYTES, end - 1) < 0
-        if is_one_slice and self._take(body, end, limits) and self._stack:
-            return self._stack.values, self._complete
-        return None
+        stopped_early = body.find(b"]", self.at + SLICE_BYTES, end - 1) >= 0
+        if stopped_early or not self._take(body, end, limits) or not self._stack:
+            return None
+        return self._stack.values, self._complete
+
+    def _announce(self, body: Body, stack: Stack, limits: Limits) -> None:
+        """Requests that reserved their memory slice by slice could each hold half, and wait."""
+        try:
+            limits.check(self._likely_rows(body, stack.rows, self.at), stack.width)
+        except TooLargeError:
+            quote = body.find(b'"', self.at)
+            more = count_byte(body, b"[", self.at, len(body) if quote < 0 else quote)
+            limits.check(stack.rows + more, stack.width)
+
+    def _likely_rows(self, body: Body, rows: int, read_to: int) -> int:
+        return int(_MARGIN * rows * (len(body) - self.start) / (read_to - self.start))
+
+    def _next_cut(self, body: Body, end: int) -> int:
+        """The end of a slice that more rows follow, or 0."""
+        if self._declined or not _ROW.match(body, self.at, end):
+            return 0
+        cut = body.find(b"]", self.at + SLICE_BYTES, end) + 1
+        return cut if cut and _BETWEEN_ROWS.match(body, cut, end) else 0
+
+    def _step(self, body: Body, cut: int, limits: Limits) -> None:
+        self._declined = body.find(b'"', self.at, cut) >= 0 or not self._take(body, cut, limits)
+        if not self._declined:
+            self.at = body.find(b",", cut) + 1
 
     def _take(self, body: Body, cut: int, limits: Limits) -> bool:
         if not AVAILABLE:
@@ -75,9 +108,9 @@ class Matrix:
             return False
         limits.check(len(part) + (stack.rows if stack else 0), part.shape[1])
         if stack:
-            stack.add(part)
+            stack.add(part, self._likely_rows(body, stack.rows + len(part), cut))
         else:
-            self._stack = Stack(part, len(part) * len(body) * 5 // (4 * len(text)))
+            self._stack = Stack(part)
         self._complete &= not gaps
         return True
 
@@ -85,7 +118,7 @@ class Matrix:
 def read_rows(text: Body, limits: Limits) -> tuple[Floats, bool] | None:
     """A text that is nothing but rows."""
     matrix = Matrix(0)
-    matrix.advance(text, len(text), limits)
+    matrix.advance(text, limits)
     return matrix.finish(text, len(text), limits)
 
 

@@ -73,7 +73,8 @@ class Reading(BaseModel):
     decimal: str | None = Field(None, description="The decimal mark.")
     header: bool | None = Field(None, description="Whether a row gave the columns' names.")
     skipped_lines: list[int] | None = Field(
-        None, description="Lines, from 1, that were taken as titles, units, comments or totals."
+        None,
+        description="Lines, from 1, taken as titles, units, comments or totals. Cut if long.",
     )
     blank_lines: list[int] | None = Field(
         None, description="Lines of a text table that had only separators, and so gave no row."

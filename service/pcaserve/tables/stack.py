@@ -12,19 +12,19 @@ ROOM_CELLS = 1 << 25  # room that is never written to costs no memory
 class Stack:
     """Each block is copied as it comes, so that the next can use its memory."""
 
-    def __init__(self, first: Floats, expected_rows: int = 0) -> None:
-        self._room, self._expected = first, expected_rows
+    def __init__(self, first: Floats) -> None:
+        self._room = first
         self.rows, self.width = first.shape
 
     @property
     def values(self) -> Floats:
         return self._room[: self.rows]
 
-    def add(self, block: Floats) -> None:
+    def add(self, block: Floats, expected_rows: int = 0) -> None:
         rows = self.rows + len(block)
         if rows > len(self._room):
             plenty = max(4 * rows, ROOM_CELLS // self.width)
-            self._grow(self._expected if rows <= self._expected else plenty)
+            self._grow(expected_rows if rows <= expected_rows else plenty)
         target = self._room[self.rows : rows]
         if block.flags.c_contiguous:
             target[:] = block

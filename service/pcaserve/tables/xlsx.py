@@ -4,7 +4,7 @@ import datetime
 import math
 from collections.abc import Iterator
 from contextlib import suppress
-from itertools import chain, islice, starmap
+from itertools import chain, dropwhile, islice, starmap
 from typing import Any
 
 import numpy as np
@@ -69,7 +69,7 @@ def _choose(book: CalamineWorkbook, wanted: str | None, merged: bool) -> Calamin
     for entry in book.sheets_metadata:
         if entry.typ == SheetTypeEnum.WorkSheet and entry.visible == SheetVisibleEnum.Visible:
             sheet = book.get_sheet_by_name(entry.name, load_merged_cells=merged)
-            top = _some(_rows(sheet, 0), sheet)
+            top = _some(_rows(sheet), sheet)
             numeric = (row for _, row in top if not {float, int}.isdisjoint(map(type, row)))
             if (count := len(list(islice(numeric, 2)))) > 1:  # a cover sheet has a number at most
                 return sheet
@@ -84,9 +84,10 @@ def _tables(
     sheet: CalamineSheet, options: ReadOptions, limits: Limits, reading: dict[str, Any]
 ) -> Iterator[Table]:
     """The first rows, which settle the layout, and the last, which may be totals, go by text."""
-    rows = _rows(sheet, options.skip_rows or 0)
+    rows = _rows(sheet)
     with suppress(MergedCellsNotLoaded):
         rows = _filled_down(rows, sheet)
+    rows = dropwhile(lambda row: row[0] <= (options.skip_rows or 0), rows)
     top = _some(rows, sheet)
     held = list(islice(rows, TAIL_ROWS))
     if len(held) < TAIL_ROWS:
@@ -141,12 +142,12 @@ def _as_numbers(block: list[Row], grid: Grid) -> Table | None:
     return table
 
 
-def _rows(sheet: CalamineSheet, skip: int) -> Iterator[Row]:
+def _rows(sheet: CalamineSheet) -> Iterator[Row]:
     """Those that aren't blank."""
     if sheet.start is None:
         return
     rows: Iterator[list[Any]] = sheet.iter_rows(preserve_errors=True)
-    for line, row in islice(enumerate(rows, 1), skip, None):
+    for line, row in enumerate(rows, 1):
         if type(row[-1]) is not str or (
             row.count("") < len(row) and any(type(cell) is not str or cell.strip() for cell in row)
         ):

@@ -15,15 +15,15 @@ _threads = ThreadPoolExecutor(max(HELPERS, 1), "reader")
 
 
 def share_out(here: Callable[[U], T], there: Callable[[U], T], items: Iterable[U]) -> Iterator[T]:
-    """Each item's result, in order: by `there` on a thread if one is free, and else by `here`."""
+    """Each item's result, in order: by `there` on a helper if they keep up, and else by `here`."""
     results: deque[Future[T]] = deque()
     for item in items:
-        if sum(not result.done() for result in results) < HELPERS:
+        if sum(not result.done() for result in results) < 2 * HELPERS:  # so that none idles
             results.append(_threads.submit(there, item))
         else:
             results.append(Future())
             results[-1].set_result(here(item))
-        while results and (results[0].done() or len(results) > HELPERS + 3):
+        while results and (results[0].done() or len(results) > 2 * HELPERS + 4):
             yield results.popleft().result()
     while results:
         yield results.popleft().result()

@@ -9,7 +9,7 @@ import numpy as np
 
 from pcaserve.engine.arrays import Flags, Floats, Positions
 from pcaserve.tables.options import ReadOptions
-from pcaserve.tables.table import Labels, Table
+from pcaserve.tables.table import Table
 from pcaserve.tables.text.cells import MAX_SKIPPED
 from pcaserve.tables.text.notation import Notation, gaps_in
 from pcaserve.tables.text.totals import TOLERANCE, TOTAL
@@ -20,85 +20,100 @@ _STEMS = ("tota", "sum", "gesamt")
 
 
 def without_subtotals(table: Table, options: ReadOptions) -> Table:
-    if not len(named := _named(table)):
+    if not (named := _named(table)):
         return table
-    sums = _group_sums(table, named, options)
-    found = named[_are_totals(table.values[named], sums, sums.sum(axis=0))]
-    if not len(found):
-        return table
+    ledger = _Ledger(options)
+    ledger.add(table, named)
+    found = np.array(list(named))[ledger.settle(len(named))]
     _note_skipped(table, found)
-    return _without(table, found, options)
+    return _without(table, found, options) if len(found) else table
 
 
 def parts_without_subtotals(parts: Iterable[Table], options: ReadOptions) -> Iterator[Table]:
     """A row that may be one is held until its groups are summed. If it is none, it comes late."""
+    ledger = _Ledger(options)
     held: list[Table] = []
-    sums: list[Any] = [0.0]  # before, between and after the held rows
-    earlier: Any = 0.0  # of all that came before those
-    previous: list[Table] = []  # the last part waits, so that its report has every skipped line
-    cells = 0
-
-    def released(count: int) -> list[Table]:
-        nonlocal earlier
-        total, kept = earlier + np.sum(sums, axis=0), []
-        for _ in range(count):
-            rows = held.pop(0)
-            size = len(rows.values)
-            found = np.flatnonzero(_are_totals(rows.values, np.array(sums[: size + 1]), total))
-            earlier = earlier + np.sum(sums[:size], axis=0)
-            del sums[:size]
-            _note_skipped(rows, found)
-            kept.append(_without(rows, found, options))
-        return kept
-
+    ready: list[Table] = []  # they wait a turn, so that the last one reports every skipped line
     for table in parts:
-        named = _named(table)
-        first, *others = _group_sums(table, named, options)
-        sums[-1:] = [sums[-1] + first, *others]
-        ready = previous
-        if len(named):
-            held.append(_without(table, np.delete(np.arange(len(table.values)), named), options))
-            table, cells = _without(table, named, options), cells + held[-1].values.size
-            if cells > HELD_CELLS:
-                ready, cells = ready + released(len(held) - 1), held[-1].values.size
         yield from (part for part in ready if len(part.values))
-        previous = [table]
-    yield from (part for part in previous + released(len(held)) if len(part.values))
+        ledger.add(table, named := _named(table))
+        ready = [_without(table, np.array(list(named)), options) if named else table]
+        if named:
+            if ledger.cells > HELD_CELLS:
+                ready, held = ready + _released(held, ledger, options), []
+            held.append(_only(table, np.array(list(named)), options))
+    yield from (part for part in ready + _released(held, ledger, options) if len(part.values))
 
 
-def _named(table: Table) -> Positions:
-    rows = {row for labels in table.labels.values() for row in _mentions(labels)}
-    return np.array(sorted(rows), np.intp)
+def _released(held: list[Table], ledger: "_Ledger", options: ReadOptions) -> list[Table]:
+    found, kept = ledger.settle(sum(len(table.values) for table in held)), []
+    for table in held:
+        rows, found = np.flatnonzero(found[: len(table.values)]), found[len(table.values) :]
+        _note_skipped(table, rows)
+        kept.append(_without(table, rows, options))
+    return kept
 
 
-def _mentions(labels: Labels) -> list[int]:
-    spellings = set(labels.cells)
-    text = "\n".join(map(str, spellings)).lower()
-    if not any(stem in text for stem in _STEMS):
-        return []
-    spellings = {cell for cell in spellings if _mentions_total(str(cell))}
-    return [row for row, cell in enumerate(labels.cells) if cell in spellings]
+class _Ledger:
+    """The rows that are labelled a total, and the sums of the other rows between them."""
+
+    def __init__(self, options: ReadOptions) -> None:
+        self._options = options
+        self._labels: list[str] = []
+        self._stated: list[Floats] = []
+        self._sums: list[Any] = [0.0]  # before and after each; the last entry counts the rows
+        self._total: Any = 0.0
+
+    @property
+    def cells(self) -> int:
+        return len(self._sums) * np.size(self._total)
+
+    @np.errstate(all="ignore")
+    def add(self, table: Table, named: dict[int, str]) -> None:
+        values, rows = _notation(table, self._options).without_codes(table.values), list(named)
+        if named or not np.isfinite(sums := np.einsum("ij->j", values)[None]).all():
+            plain = np.where(np.isfinite(values), values, 0)
+            plain[rows] = 0
+            sums = np.add.reduceat(plain, [0, *rows])
+        sums = np.column_stack([sums, np.diff([-1, *rows, len(values)]) - 1])
+        self._labels += named.values()
+        self._stated += list(table.values[rows])
+        self._sums[-1:] = [self._sums[-1] + sums[0], *sums[1:]]
+        self._total = self._total + sums.sum(axis=0)
+
+    @np.errstate(all="ignore")
+    def settle(self, count: int) -> Flags:
+        """Which of the first `count` rows are totals. Those rows are then forgotten."""
+        if not count:
+            return np.zeros(0, bool)
+        labels, stated = self._labels[:count], np.array(self._stated[:count])
+        sums = np.array(self._sums[: count + 1])
+        del self._labels[:count], self._stated[:count], self._sums[:count]
+
+        given = np.isfinite(stated) & (stated != 0)
+        cells = np.maximum(given.sum(axis=1), 1)
+        sums_up, repeats = np.zeros((2, count), bool)
+        for group in (sums[:-1], sums[1:], self._total[None]):
+            agree = (np.isclose(stated, group[:, :-1], TOLERANCE, 0) & given).sum(axis=1)
+            sums_up |= (group[:, -1] > 1) & (3 * agree >= cells)  # rates and shares don't add up
+            repeats |= agree == cells
+        # A copy of one row is a total only beside real sums; and Total, as in total and dissolved
+        # iron, is a mere label if most of its rows sum nothing.
+        found = sums_up | (repeats & sums_up.any())
+        _, alike = np.unique(np.array(labels, object), return_inverse=True)
+        return found & (2 * np.bincount(alike, found) >= np.bincount(alike))[alike]
 
 
-@np.errstate(all="ignore")
-def _group_sums(table: Table, named: Positions, options: ReadOptions) -> Floats:
-    """Of the other rows: before the first named one, and after each."""
-    values = _notation(table, options).without_codes(table.values)
-    if not len(named) and np.isfinite(sums := np.einsum("ij->j", values)).all():
-        return cast(Floats, sums[None])
-    plain = np.where(np.isfinite(values), values, 0)
-    plain[named] = 0
-    return np.add.reduceat(plain, np.r_[0, named])
-
-
-@np.errstate(all="ignore")
-def _are_totals(stated: Floats, group_sums: Floats, total: Floats) -> Flags:
-    found = np.zeros(len(stated), bool)
-    given = np.isfinite(stated) & (stated != 0)
-    for sums in (group_sums[:-1], group_sums[1:], total):
-        agree = (np.isclose(stated, sums, TOLERANCE, 0) & given).sum(axis=1)
-        found |= 3 * agree >= np.maximum(given.sum(axis=1), 1)  # rates and shares don't add up
-    return found
+def _named(table: Table) -> dict[int, str]:
+    """The rows that are labelled a total, in order, each with that label."""
+    named: dict[int, str] = {}
+    for labels in table.labels.values():
+        spellings = set(labels.cells)
+        text = "\n".join(map(str, spellings)).lower()
+        if any(stem in text for stem in _STEMS):
+            spellings = {cell for cell in spellings if _mentions_total(str(cell))}
+            named |= {row: str(cell) for row, cell in enumerate(labels.cells) if cell in spellings}
+    return dict(sorted(named.items()))
 
 
 def _note_skipped(table: Table, rows: Positions) -> None:
@@ -110,8 +125,12 @@ def _note_skipped(table: Table, rows: Positions) -> None:
 
 
 def _without(table: Table, rows: Positions, options: ReadOptions) -> Table:
+    return _only(table, np.delete(np.arange(len(table.values)), rows), options)
+
+
+def _only(table: Table, kept: Positions, options: ReadOptions) -> Table:
     assert table.lines is not None
-    kept, notation = np.delete(np.arange(len(table.values)), rows), _notation(table, options)
+    notation = _notation(table, options)
     values, labels = table.values[kept], {}
     for at, column in table.labels.items():
         cells = [column.cells[row] for row in kept.tolist()]
