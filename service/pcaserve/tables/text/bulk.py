@@ -10,7 +10,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
-from numpy.typing import NDArray
 from pyarrow import csv
 
 from pcaserve.engine.arrays import Floats
@@ -18,19 +17,13 @@ from pcaserve.tables import json_dense
 from pcaserve.tables.columnar.floats import floats_in
 from pcaserve.tables.table import Labels, Table
 from pcaserve.tables.text.blocks import Block
+from pcaserve.tables.text.bulk_labels import PADDING, Codes, Text, cut_out, spellings_in
 from pcaserve.tables.text.cells import Grid
 from pcaserve.tables.text.sharing import share_out
 
 MIN_BYTES = 1 << 16
 WIDE = 500  # beyond this, pyarrow spends more on each column than on its cells
-_PADDING = b"\r"  # JSON skips it, and no block has any
 _CODED = pa.dictionary(pa.int32(), pa.string())
-
-
-Codes = NDArray[Any]
-
-
-Text = dict[int, tuple[list[str], Codes]]  # each column's spellings, and which each row has
 
 
 class _Parsed(NamedTuple):
@@ -146,7 +139,7 @@ def _tall(lines: _Lines) -> _Parsed | None:
         return None
     labels = {}
     for at in lines.labelled:
-        labels[at] = _spellings(batch.column(at))
+        labels[at] = spellings_in(batch.column(at))
         batch = batch.set_column(at, "", pa.nulls(count, pa.float64()))
     return _Parsed(floats_in(batch), labels)
 
@@ -156,7 +149,7 @@ def _wide(lines: _Lines) -> _Parsed | None:
     grid, count = lines.grid, lines.block.lines
     if not (found := _without_labels(lines)):
         return None
-    cells = found[0].replace(_PADDING, b"").replace(lines.delimiter.encode(), b"\n")
+    cells = found[0].replace(PADDING, b"").replace(lines.delimiter.encode(), b"\n")
     column = _parse(cells, lines.delimiter, [pa.float64()], grid, keep_blank=True)
     if column.num_rows != count * grid.width:
         return None
@@ -171,32 +164,8 @@ def _wide(lines: _Lines) -> _Parsed | None:
 
 
 def _without_labels(lines: _Lines) -> tuple[bytes, Text] | None:
-    """The text with a padded 0 over each label, and the labels. No cell may hide a separator."""
-    count, width = lines.block.lines, lines.grid.width
-    codes = np.frombuffer(bytearray(lines.text.removesuffix(b"\n")) + b"\n", np.uint8)
-    ends = np.flatnonzero((codes == ord(lines.delimiter)) | (codes == ord("\n")))
-    if len(ends) != count * width or (codes[ends[width - 1 :: width]] != ord("\n")).any():
-        return None
-    labels = {}
-    for at in lines.labelled:
-        place = lines.grid.kept[at]
-        before = ends[place - 1 :: width] if place else np.r_[-1, ends[width - 1 : -1 : width]]
-        starts, lengths = before + 1, ends[place::width] - before - 1
-        offsets = np.r_[0, lengths.cumsum()]
-        spans = np.repeat(starts - offsets[:-1], lengths) + np.arange(offsets[-1])
-        buffers = [None, pa.py_buffer(offsets), pa.py_buffer(codes[spans])]
-        cells = pa.Array.from_buffers(pa.large_string(), count, buffers)
-        spellings, which = _spellings(cells.dictionary_encode())
-        spellings = [s[1:-1] if len(s) > 1 and s[0] == s[-1] == '"' else s for s in spellings]
-        if '"' in "".join(spellings):
-            return None
-        labels[at] = spellings, which
-        codes[spans], codes[starts[lengths > 0]] = ord(_PADDING), ord("0")
-    return codes.tobytes(), labels
-
-
-def _spellings(coded: Any) -> tuple[list[str], Codes]:
-    return coded.dictionary.to_pylist(), np.from_dlpack(coded.indices)
+    places = {at: lines.grid.kept[at] for at in lines.labelled}
+    return cut_out(lines.text, lines.delimiter, (lines.block.lines, lines.grid.width), places)
 
 
 def _parse(
