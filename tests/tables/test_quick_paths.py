@@ -81,7 +81,7 @@ def test_plain_text(monkeypatch, row, helpers, wide):
     monkeypatch.setattr(blocks, "FIRST_BYTES", 128)
     monkeypatch.setattr(json_dense, "SLICE_BYTES", 40)
     pieces = [*'[]{},;.\t"+-0 \n', "null", "true", "NA", "1e999", "],[", "9" * 20]
-    for changed in mutations(row * 50, pieces, 128, 250):
+    for changed in mutations(row * 50, pieces, 128, 400):
         monkeypatch.setattr(bulk, "MIN_BYTES", 10**9)
         wanted = outcome(changed)
         monkeypatch.setattr(bulk, "MIN_BYTES", 0)

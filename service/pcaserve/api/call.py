@@ -89,7 +89,7 @@ class Call:
 
     def model(self) -> Model:
         """The one that the path names."""
-        models, name = self.services.models[self.tenant], self.path["id"]
+        models, name = self.models, self.path["id"]
         if (model := models.load_quickly(name)) is None:
             self.leave_loop()
             model = models.load(name)

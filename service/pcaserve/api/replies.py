@@ -34,7 +34,7 @@ class Reply:
 
 
 def send_at_once(reply: Reply, scope: Scope) -> bool:
-    """Whether the server took the reply whole, which costs a third of what ASGI's messages do."""
+    """Whether the server took the reply whole, which is quicker than ASGI's two messages."""
     chunks, send_whole = reply.chunks, scope.get("state", {}).get(SEND_WHOLE)
     is_usual = reply.status < 300 and reply.media_type and scope["method"] == "POST"
     if not (send_whole and is_usual and type(chunks) is tuple and len(chunks) == 1):

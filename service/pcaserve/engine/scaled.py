@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from pcaserve.engine.arrays import Floats, largest, out_of_range
+from pcaserve.engine.arrays import Floats, largest, out_of_range, power_of_two
 from pcaserve.engine.blocks import blocks, map_spans, sum_rows
 from pcaserve.engine.moments import SAFE_EXPONENT, Moments, summarize
 from pcaserve.engine.sample import Sample
@@ -93,8 +93,8 @@ def gain_for(scaler: Scaler) -> float:
     sizes = scaler.std if scaler.center else np.maximum(scaler.std, np.abs(scaler.mean))
     if (size := largest(sizes / scaler.scale)) == np.inf:
         raise out_of_range("scaled data")
-    exponent = math.frexp(size)[1]
-    return size and (1.0 if abs(exponent) < SAFE_EXPONENT else math.ldexp(0.5, exponent))
+    is_safe = abs(math.frexp(size)[1]) < SAFE_EXPONENT
+    return size and (1.0 if is_safe else float(power_of_two(size)))
 
 
 def scale(source: Source, options: ScalingOptions, *, cross: bool = False) -> tuple[Scaled, Scaler]:

@@ -100,9 +100,8 @@ class Matrix:
         if cut - self.at > _LONG_BYTES:
             limits.reserve(_BYTES_PER_PARSED_BYTE * (cut - self.at))
         text = b"".join((b"[", memoryview(body)[self.at : cut], b"]"))
-        part = _parse(text) if self._complete else None
-        if gaps := part is None:
-            part = _parse_with_gaps(text)
+        gaps = text.find(b"n") >= 0
+        part = _parse_with_gaps(text) if gaps else _parse(text)
         stack = self._stack
         if part is None or (stack and part.shape[1] != stack.width):
             return False
@@ -177,8 +176,6 @@ def _parse(text: bytes, *, may_nest: bool = True) -> Floats | None:
 
 
 def _parse_with_gaps(text: bytes) -> Floats | None:
-    if b"n" not in text:
-        return _parse(text)
     codes = np.frombuffer(text, np.uint8).copy()
     places = np.flatnonzero(codes == _NULL[0])[:, None] + np.arange(-1, 5)
     words = codes.take(places, mode="clip")

@@ -116,7 +116,7 @@ def _inflated(archive: zipfile.ZipFile, entry: zipfile.ZipInfo) -> bytes:
 def _is_plainly_small(xml: bytes, lengths: list[int], limits: Limits) -> bool:
     """Whether each cell is spelled as Excel does, within a declared range that the limits allow.
 
-    One pass of RE2 settles that in a thirtieth of the time that following each cell takes.
+    One pass of RE2 settles that, far sooner than following each cell does.
     """
     if not (corner := _DIMENSION(xml, 0, 4096)):
         return False
