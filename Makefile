@@ -22,8 +22,8 @@ faults: .venv/dev  ## needs redis-server, and root for a mount
 	$(BIN)/python -m benchmarks.faults $(ARGS)
 
 openapi: .venv/runtime
-	$(BIN)/python -c 'from pcaserve.api import openapi, routes; \
-		print(openapi.as_text(routes.OPERATIONS), end="")' > openapi/openapi.json
+	$(BIN)/python -c 'from pcaserve.api import app, openapi; \
+		print(openapi.as_text(app.Application()), end="")' > openapi/openapi.json
 
 lock:  ## needs uv
 	uv pip compile -q pyproject.toml --all-extras --universal --python-version 3.11 \

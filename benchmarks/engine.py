@@ -13,9 +13,9 @@ from benchmarks.data import as_npy, table, with_gaps
 from benchmarks.measure import Row, added_memory, alternate, assert_agree
 from benchmarks.servers import Request
 from pcaserve.engine import pca
-from pcaserve.engine.blocks import usable_cpus
 from pcaserve.engine.impute import ImputeOptions, impute
 from pcaserve.engine.sample import Sample
+from pcaserve.engine.threads import usable_cpus
 
 SHAPES = [
     (1_000_000, 20, 5, 4),

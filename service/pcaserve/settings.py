@@ -9,11 +9,13 @@ from platformdirs import user_data_dir
 from pydantic import Field, SecretStr, field_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
-from pcaserve.engine.blocks import usable_cpus
+from pcaserve.engine.threads import usable_cpus
 
 ENV_PREFIX = "PCASERVE_"
 MB = 1 << 20
 _TENANT_AND_KEY = re.compile(r"([a-z0-9][a-z0-9_-]{0,39}):([!-~]+)")
+_ORIGIN = re.compile(r"\*|[a-z][a-z0-9+.-]*://[a-z0-9_.:\[\]-]+")
+_USUAL_PORT = re.compile(r"^(http://.*):80$|^(https://.*):443$")
 
 
 class Settings(BaseSettings):
@@ -23,6 +25,9 @@ class Settings(BaseSettings):
 
     host: str = Field("127.0.0.1", description="the address to listen on")
     port: int = Field(8000, ge=1, le=65535, description="the port to listen on")
+    root_path: str = Field(
+        "", pattern=r"^(/[\w.~-]+)*/?$", description="a prefix that a proxy adds, such as /pca"
+    )
     workers: int = Field(
         default_factory=usable_cpus, ge=1, description="processes; by default, one for each CPU"
     )
@@ -40,6 +45,9 @@ class Settings(BaseSettings):
     no_auth: bool = Field(False, description="listen beyond loopback without keys")
     allowed_hosts: str = Field(
         "", description="without keys, the Host names to answer to besides loopback's; or *"
+    )
+    cors_origins: str = Field(
+        "", description="the origins whose pages may call, such as https://app.example; or *"
     )
 
     max_body_mb: float = Field(512, gt=0, description="the largest request body, in MiB")
@@ -59,6 +67,25 @@ class Settings(BaseSettings):
     def _check_keys(cls, keys: SecretStr | None) -> SecretStr | None:
         _tenants_by_key(keys)
         return keys
+
+    @field_validator("root_path")
+    @classmethod
+    def _without_last_slash(cls, path: str) -> str:
+        return path.rstrip("/")
+
+    @field_validator("cors_origins", mode="before")
+    @classmethod
+    def _check_origins(cls, origins: str | list[str]) -> str:
+        listed = origins.split(",") if isinstance(origins, str) else origins
+        tidy = [origin.strip().rstrip("/").lower() for origin in listed if origin.strip()]
+        if not all(map(_ORIGIN.fullmatch, tidy)):
+            raise ValueError("an origin is scheme://host or scheme://host:port, without a path")
+        # Browsers leave the usual ports out.
+        return ",".join(_USUAL_PORT.sub(r"\1\2", origin) for origin in tidy)
+
+    @property
+    def origins(self) -> list[str]:
+        return self.cors_origins.split(",") if self.cors_origins else []
 
     @cached_property
     def tenants_by_key(self) -> dict[str, str]:

@@ -3,8 +3,7 @@ import sys
 
 import pytest
 
-from pcaserve.api.routes import OPERATIONS
-from tests.support.api import Api
+from tests.support.api import ROUTES, Api, example_of, method_of
 from tests.support.matrices import R
 from tests.support.server import pcaserve, wait_until
 
@@ -37,10 +36,10 @@ def path_of(operation, **names):
     "header", ["", "Bearer", "Bearer wrong", "Basic blue-secret", "Bearer blue:blue-secret"]
 )
 def test_everything_under_the_api_needs_a_key(keyed, header):
-    guarded = [each for each in OPERATIONS if each.path.startswith(("/v1", "/v2", "/metrics"))]
+    guarded = [each for each in ROUTES if each.path.startswith(("/v1", "/v2", "/metrics"))]
     for operation in guarded:
         reply = keyed.client.request(
-            operation.method, path_of(operation), headers={"authorization": header}
+            method_of(operation), path_of(operation), headers={"authorization": header}
         )
         assert reply.status_code == (200 if "/health/" in operation.path else 401), operation.path
     assert all(keyed.client.get(path).is_success for path in ("/healthz", "/readyz", "/docs", "/"))
@@ -55,11 +54,11 @@ def test_a_tenant_sees_only_its_own(keyed):
     job = red.post("/v1/jobs", {"source": "x.csv"})["id"]
     for name in (model, "ours"):
         assert rotated.get(f"/v1/models/{name}")["id"] == model  # and now it is in the cache
-        for operation in OPERATIONS:
+        for operation in ROUTES:
             if "{" in operation.path and operation.path.startswith(("/v1", "/v2")):
                 path = path_of(operation, id=name, name="ours", job_id=job)
-                body = {"model": name} if operation.method == "PUT" else operation.example
-                assert blue.request(operation.method, path, body).status_code == 404, path
+                body = {"model": name} if "PUT" in operation.methods else example_of(operation)[0]
+                assert blue.request(method_of(operation), path, body).status_code == 404, path
         blue.refused("/v1/models/merge", {"models": [name]}, 404)
     assert (blue.get("/v1/models")["models"], blue.get("/v1/aliases")["aliases"]) == ([], [])
     for source in ("x.csv", "../red/x.csv", "**"):

@@ -8,7 +8,6 @@ import time
 import numpy as np
 import pytest
 
-from pcaserve.api.gateway import HEAD_START_BYTES
 from tests.support.api import npy
 from tests.support.matrices import close, correlated
 from tests.support.server import pcaserve
@@ -92,12 +91,11 @@ def test_a_connection_outlives_many_refused_streams(server):
     ("cell", "wanted"),
     [("2.5", 200), ("null", 200), ("[1]", "not_a_number"), ("1,1", "ragged_row")],
 )
-def test_json_that_is_parsed_as_it_arrives(server, cell, wanted):
+def test_json_that_arrives_in_pieces(server, cell, wanted):
     rows = ROWS[:20_000].copy()
     rows[15_000, 3] = 2.5
     body = json.dumps({"data": rows.tolist(), "missing": "drop"}).replace(" 2.5,", f"{cell},")
     request = post("scores=false", body.encode())
-    assert len(request) > HEAD_START_BYTES
     with connect(server) as connection, connection.makefile("rb") as replies:
         for at in range(0, len(request), 777_777):
             connection.sendall(request[at : at + 777_777])

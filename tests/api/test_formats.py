@@ -9,7 +9,7 @@ import pandas as pd
 import pyarrow as pa
 import pytest
 
-from pcaserve.api.routes import OPERATIONS
+from tests.support.api import ROUTES
 from tests.support.matrices import R_SCORES, R, close
 
 FRAME = pd.DataFrame({"site": ["@here", "Sète", "c", "d"], "a": R[:, 0], "b": R[:, 1]})
@@ -157,6 +157,6 @@ def test_a_client_generated_from_the_document(server, tmp_path):
     generate = [Path(sys.executable).with_name("openapi-python-client"), "generate", "--meta=none"]
     generate += ["--path", Path(__file__).parents[2] / "openapi/openapi.json"]
     subprocess.run([*generate, "--output-path=pcaserve_client"], cwd=tmp_path, check=True)
-    assert len(list(tmp_path.glob("pcaserve_client/api/*/[!_]*.py"))) == len(OPERATIONS)
+    assert len(list(tmp_path.glob("pcaserve_client/api/*/[!_]*.py"))) == len(ROUTES)
     script = CLIENT.format(url=server.url, rows=R.tolist())
     assert subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path) == b"10.0\n"

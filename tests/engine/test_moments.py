@@ -6,10 +6,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pcaserve.engine.blocks import usable_cpus
 from pcaserve.engine.moments import Moments, summarize
 from pcaserve.engine.sample import Sample
 from pcaserve.engine.scaling import Scaler, ScalingOptions, standardize
+from pcaserve.engine.threads import usable_cpus
 from tests.support.matrices import close, correlated
 
 

@@ -7,7 +7,7 @@ import pytest
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 
 from pcaserve.models import fitting
-from pcaserve.models.options import ModelOptions
+from pcaserve.models.model_options import FitOptions
 from pcaserve.plots.canvas import drawn
 from pcaserve.plots.kinds import KINDS
 from pcaserve.plots.subject import Subject, legible, percent
@@ -24,7 +24,7 @@ def figure_of(kind, values=X, names=None, labels=None, view=None, **options):
     if labels is not None:
         label = values.shape[1]
         table = Table(np.c_[values, np.full(len(values), np.nan)], labels={label: Labels(labels)})
-    options = ModelOptions(**options)
+    options = FitOptions(**options)
     rows = select_sample(table, options)
     subject = Subject(fitting.fit_rows(rows, options), rows, label, **view or {})
     with drawn(KINDS[kind].draw, subject) as figure:

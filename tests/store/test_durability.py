@@ -53,44 +53,44 @@ def fit_together(api, count):
         return list(clients.map(lambda _: api.request("POST", "/v1/models", R), range(count)))
 
 
-def scribe_of(server):
+def writer_of(server):
     def started():
         fit_together(Api(server.client), 16)
         return psutil.Process(server.process.pid).children()
 
-    return wait_until(started, "a scribe")[0]
+    return wait_until(started, "a writer")[0]
 
 
-def test_no_model_is_lost_with_the_scribe(tmp_path):
+def test_no_model_is_lost_with_the_writer(tmp_path):
     with pcaserve(tmp_path) as server, ThreadPoolExecutor() as background:
-        scribe = scribe_of(server)
-        scribe.suspend()
+        writer = writer_of(server)
+        writer.suspend()
         held = background.submit(fit_together, Api(server.client), 40)
         assert not wait([held], 0.5).done
-        scribe.kill()
+        writer.kill()
         for reply in held.result():
             assert reply.status_code == 201
             assert server.client.get(reply.headers["location"]).status_code == 200
 
 
 @pytest.mark.parametrize("stop", [signal.SIGTERM, signal.SIGKILL])
-def test_the_scribe_ends_with_its_worker(tmp_path, stop):
+def test_the_writer_ends_with_its_worker(tmp_path, stop):
     def has_ended():
         with suppress(psutil.NoSuchProcess):
-            return scribe.status() == psutil.STATUS_ZOMBIE
+            return writer.status() == psutil.STATUS_ZOMBIE
         return True
 
     with pcaserve(tmp_path) as server:
-        scribe = scribe_of(server)
+        writer = writer_of(server)
         server.process.send_signal(stop)
         server.process.wait(10)
-        wait_until(has_ended, "the scribe to end", 10)
+        wait_until(has_ended, "the writer to end", 10)
         assert "Traceback" not in server.log()
 
 
-def test_the_scribe_keeps_to_the_quota(tmp_path):
+def test_the_writer_keeps_to_the_quota(tmp_path):
     with pcaserve(tmp_path, "--quota-mb", 0.5) as server:
-        scribe_of(server)
+        writer_of(server)
         replies = fit_together(Api(server.client), 400)
         assert {reply.status_code for reply in replies} == {201, 507}
     assert 2**19 - 4096 < sum(file.stat().st_size for file in tmp_path.rglob("*.npy")) <= 2**19

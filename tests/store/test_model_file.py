@@ -56,7 +56,7 @@ def edit_meta(old, new):
 @pytest.mark.parametrize(
     "change",
     [
-        set_field("format_version", 2),
+        set_field("format_version", 3),
         set_field("scale", 0),
         set_field("mean", np.nan),
         set_field("components", 1),

@@ -2,12 +2,31 @@
 
 import io
 import json
+from functools import cache
 
 import numpy as np
-from starlette.routing import compile_path
+from pydantic import TypeAdapter
 
-from pcaserve.api import schemas
-from pcaserve.api.routes import OPERATIONS
+from pcaserve.api.app import Application
+from pcaserve.api.schemas import Problem
+
+APP = Application()
+ROUTES = [route for route in APP.routes if route.include_in_schema]
+adapter = cache(TypeAdapter)
+
+
+def method_of(route):
+    (method,) = route.methods
+    return method
+
+
+def example_of(route):
+    """The JSON body and the query that /docs fills in."""
+    operation = APP.openapi()["paths"][route.path][method_of(route).lower()]
+    content = operation.get("requestBody", {}).get("content", {})
+    in_query = [each for each in operation["parameters"] if each["in"] == "query"]
+    query = {each["name"]: each["example"] for each in in_query if "example" in each}
+    return content.get("application/json", {}).get("example"), query
 
 
 def npy(values):
@@ -30,14 +49,10 @@ class Api:
         reply = self.client.request(
             method, path, content=body, headers=headers, params=query or None
         )
-        if reply.headers.get("content-type") == "application/json":
-            operation = next(
-                each
-                for each in OPERATIONS
-                if each.method == method and compile_path(each.path)[0].match(reply.url.path)
-            )
-            if schema := operation.replies.get(reply.status_code):
-                schema.model_validate_json(reply.content)
+        if reply.is_success and reply.headers.get("content-type") == "application/json":
+            path = reply.url.path.removeprefix(self.client.base_url.path.rstrip("/"))
+            route = next(r for r in ROUTES if method in r.methods and r.path_regex.match(path))
+            adapter(route.response_model).validate_json(reply.content, extra="forbid")
         return reply
 
     def post(self, path, body=None, **options):
@@ -60,5 +75,5 @@ class Api:
         reply = self.request(verb, path, body, **options)
         assert reply.status_code == status, reply.text
         assert reply.headers["content-type"] == "application/problem+json"
-        assert schemas.Problem.model_validate_json(reply.content).status == status
+        assert adapter(Problem).validate_json(reply.content, extra="forbid")["status"] == status
         return reply.json()

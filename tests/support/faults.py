@@ -16,7 +16,7 @@ import numpy as np
 import orjson
 import psutil
 
-from pcaserve.store import scribe
+from pcaserve.store import writer_process
 from tests.support.api import Api, npy
 from tests.support.matrices import close, correlated
 from tests.support.server import RedisServer, pcaserve
@@ -134,7 +134,7 @@ def overload(server, megabytes, rounds):
 
     def workers():
         children = psutil.Process(server.process.pid).children()
-        return {each.pid for each in children if scribe.__name__ not in each.cmdline()}
+        return {each.pid for each in children if writer_process.__name__ not in each.cmdline()}
 
     before = workers()
     with repeating(sample, 1), ThreadPoolExecutor(8) as clients:

@@ -13,7 +13,7 @@ import pytest
 from pcaserve.errors import PcaserveError
 from pcaserve.tables import formats
 from pcaserve.tables.limits import Limits
-from pcaserve.tables.options import ReadOptions
+from pcaserve.tables.read_options import ReadOptions
 
 LIMITS = Limits()
 

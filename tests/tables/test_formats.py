@@ -6,11 +6,12 @@ import random
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
+from pydantic import TypeAdapter
 
 from pcaserve.errors import PcaserveError, TooLargeError, UnsupportedError
 from pcaserve.tables import formats
 from pcaserve.tables.limits import Limits
-from pcaserve.tables.options import Reading
+from pcaserve.tables.report import Reading
 from tests.tables.samples import WRITERS, batches, measurements, numbers, read, refusal
 
 every_format = pytest.mark.parametrize("name", WRITERS)
@@ -39,7 +40,7 @@ def test_the_same_table_comes_out(name, holder):
     frame = measurements(20)
     table = read(holder(WRITERS[name](frame)))
     assert_holds(table, frame)
-    assert Reading(**table.reading).model_dump(exclude_unset=True) == table.reading
+    assert TypeAdapter(Reading).validate_python(table.reading, extra="forbid") == table.reading
     assert bool(table.reading) == (name not in ("json", "jsonl", "arrow", "feather", "parquet"))
 
 

@@ -9,7 +9,7 @@ from pcaserve.errors import PcaserveError
 from pcaserve.tables import json as reader
 from pcaserve.tables import json_dense
 from pcaserve.tables.limits import Limits
-from pcaserve.tables.options import ReadOptions
+from pcaserve.tables.read_options import ReadOptions
 from tests.tables import samples
 
 needs_simdjson = pytest.mark.skipif(not json_dense.AVAILABLE, reason="simdjson is absent")

@@ -4,7 +4,7 @@ import pytest
 from pcaserve.errors import PcaserveError
 from pcaserve.tables import npy as reader
 from pcaserve.tables.limits import Limits
-from pcaserve.tables.options import ReadOptions
+from pcaserve.tables.read_options import ReadOptions
 from tests.support.api import npy
 from tests.support.matrices import R
 

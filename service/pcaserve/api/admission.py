@@ -12,7 +12,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from pcaserve.engine.blocks import usable_cpus
+from pcaserve.engine.threads import usable_cpus
 from pcaserve.errors import BusyError, TooLargeError
 from pcaserve.settings import MB, Settings
 from pcaserve.tables.limits import Limits
@@ -54,6 +54,8 @@ class Admission:
                 " Send less at once, fit with stream=true, or give each worker more memory.",
             )
         with self._lock:
+            if ticket.is_released:  # its request was cancelled, though its thread goes on
+                raise _busy()
             if ticket not in self._held and len(self._held) >= MAX_REQUESTS:
                 raise _busy()
             if sum(self._held.values()) - self._held.get(ticket, 0) + size > self.budget:
@@ -63,6 +65,7 @@ class Admission:
 
     def release(self, ticket: "Ticket") -> None:
         with self._lock:
+            ticket.is_released = True
             self._held.pop(ticket, None)
 
 
@@ -70,7 +73,10 @@ class Ticket:
     """One request's share of the worker."""
 
     def __init__(self, admission: Admission) -> None:
-        self._admission, self._size, self._has_cpu = admission, 0, False
+        self._admission = admission
+        self._size = 0
+        self._had_cpu = False
+        self.is_released = False
 
     async def reserve_before_upload(self, size: int) -> None:
         for pause in self._attempts(size):
@@ -90,17 +96,19 @@ class Ticket:
             yield POLL_SECONDS
         self._size = size
 
-    def take_cpu(self) -> None:
-        if self._has_cpu:
+    @contextmanager
+    def working(self, needs_cpu: bool) -> Iterator[None]:
+        """A request that has had a CPU, to read its table, is too far along to be refused."""
+        if not needs_cpu:
+            yield
             return
         self.reserve(FREE_BYTES + 1)  # bounds how many threads can be waiting here
-        if not self._admission.cpus.acquire(timeout=QUEUE_SECONDS):
+        if not self._admission.cpus.acquire(timeout=None if self._had_cpu else QUEUE_SECONDS):
             raise _busy()
-        self._has_cpu = True
-
-    def leave_cpu(self) -> None:
-        if self._has_cpu:
-            self._has_cpu = False
+        self._had_cpu = True
+        try:
+            yield
+        finally:
             self._admission.cpus.release()
 
     @contextmanager

@@ -1,65 +1,75 @@
-"""The ASGI application."""
+"""The FastAPI application."""
 
-import asyncio
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, suppress
-from functools import cache, partial
+from contextlib import asynccontextmanager
 
-from fastapi import FastAPI, Request, Response
-from fastapi_offline import FastAPIOffline
-from starlette.exceptions import HTTPException
-from starlette.types import ASGIApp
+from fastapi import FastAPI
+from fastapi.middleware.cors import CORSMiddleware
 
-from pcaserve.api import openapi, problems
-from pcaserve.api.gateway import Gateway
-from pcaserve.api.routes import OPERATIONS
+from pcaserve import __version__
+from pcaserve.api import docs, openapi, problems
+from pcaserve.api.routes import ROUTERS
 from pcaserve.api.services import Services
-from pcaserve.errors import PcaserveError
 from pcaserve.settings import Settings
-from pcaserve.store import expiry
-from pcaserve.tables.memory import buffers
 
-SWEEP_SECONDS = 10
+EXPOSED_HEADERS = (
+    "Content-Disposition",
+    "Inference-Header-Content-Length",
+    "Location",
+    "Model-Id",
+    "Retry-After",
+    "Server-Timing",
+    "Warning-Codes",
+    "X-Request-Id",
+)
 
 
-def create_app(settings: Settings | None = None) -> ASGIApp:
+class Application(FastAPI):
+    def __init__(self, services: Services | None = None) -> None:
+        """Without `services`, it can only describe itself."""
+        super().__init__(
+            title="pcaserve",
+            version=__version__,
+            description="Post a matrix, get its principal components, reuse the model by id.",
+            openapi_url=None,  # `docs` serves these, offline and behind the same checks as the rest
+            redirect_slashes=False,
+            lifespan=_running,
+            exception_handlers={404: problems.no_such_path},
+            # Left on, FastAPI's own searches the environment for an exporter on every request.
+            telemetry={"tracing": False, "metrics": False, "logs": False},
+        )
+        if services:
+            self.services = services
+        # `include_router` would add a second round of matching to every request.
+        for router in (*ROUTERS, docs.router):
+            self.router.routes.extend(router.routes)
+
+    def openapi(self) -> openapi.Json:
+        before = self.openapi_schema
+        document = super().openapi()
+        if document is not before:  # FastAPI has made it anew
+            openapi.complete(document, self.routes)
+        return document
+
+
+def create_app(settings: Settings | None = None) -> FastAPI:
     """The service, with `settings` or else those in the environment."""
-    services = Services(settings or Settings())
-    app: FastAPI = FastAPIOffline(
-        title="pcaserve",
-        redoc_url=None,
-        lifespan=partial(_running, services),
-        # Left on, it searches the environment for an exporter on every request.
-        telemetry={"tracing": False, "metrics": False, "logs": False},
-    )
-    app.openapi = cache(partial(openapi.document, OPERATIONS))  # type: ignore[method-assign]
-
-    @app.exception_handler(HTTPException)
-    async def as_problem(request: Request, error: HTTPException) -> Response:
-        reply = problems.no_route(error.status_code, request.method)
-        return Response(b"".join(reply.chunks), reply.status, error.headers, reply.media_type)
-
-    return Gateway(app, OPERATIONS, services)
+    settings = settings or Settings()
+    app = Application(Services(settings))
+    app.root_path = settings.root_path
+    if settings.origins:
+        app.add_middleware(
+            CORSMiddleware,
+            allow_origins=settings.origins,
+            allow_methods=["*"],
+            allow_headers=["*"],
+            expose_headers=EXPOSED_HEADERS,
+        )
+    return app
 
 
 @asynccontextmanager
-async def _running(services: Services, _: FastAPI) -> AsyncIterator[None]:
-    async def free_what_stands_still() -> None:
-        while True:
-            await asyncio.sleep(min(1, services.settings.stall_seconds / 4))
-            services.stalls.sweep()
-            buffers.sweep()
-
-    async def free_what_expired() -> None:
-        while True:
-            with suppress(PcaserveError):  # the store is down, and /readyz says so
-                await asyncio.to_thread(expiry.sweep, services.store)
-            await asyncio.sleep(SWEEP_SECONDS)
-
-    chores = [asyncio.create_task(chore()) for chore in (free_what_stands_still, free_what_expired)]
+async def _running(app: Application) -> AsyncIterator[None]:
+    app.services.keep_chores_running()
     yield
-    for chore in chores:
-        chore.cancel()
-    await asyncio.to_thread(services.jobs.close)
-    await services.saver.close()
-    services.telemetry.flush()
+    await app.services.close()

@@ -5,10 +5,9 @@ from typing import Any, cast
 
 from httptools import HttpRequestParser
 from starlette.requests import ClientDisconnect
-from uvicorn.protocols.http.httptools_impl import STATUS_LINE, HttpToolsProtocol
+from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
-from pcaserve.api.intake import TAP, ReadInto
-from pcaserve.api.replies import SEND_WHOLE
+from pcaserve.api.body import TAP, ReadInto
 
 CORK_BYTES = 1 << 15
 _NO_ROOM, _WASTE = memoryview(b""), memoryview(bytearray(1 << 16))
@@ -20,7 +19,7 @@ class Connection(HttpToolsProtocol):
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)
         self.transport = cast(asyncio.Transport, _Corked(transport, self.loop))
-        self.app_state = self.app_state | {TAP: self._tap, SEND_WHOLE: self._send_whole}
+        self.app_state = self.app_state | {TAP: self._tap}
         self._watch(None)
 
     def connection_lost(self, exc: Exception | None) -> None:
@@ -46,17 +45,6 @@ class Connection(HttpToolsProtocol):
             self.transport.abort()
         else:
             self._watchdog = self.loop.call_later(self.stall_seconds, self._watch, now)
-
-    def _send_whole(self, status: int, headers: bytes, body: bytes) -> bool:
-        """A reply in one write, unless the connection is in any unusual state."""
-        cycle = self.cycle
-        if self.pipeline or self.flow.write_paused or cycle.disconnected or not cycle.keep_alive:
-            return False
-        defaults = b"".join([b"%b: %b\r\n" % header for header in cycle.default_headers])
-        self.transport.write(b"".join((STATUS_LINE[status], defaults, headers, b"\r\n", body)))
-        cycle.response_started = cycle.response_complete = True
-        cycle.on_response()
-        return True
 
     def _tap(self, remaining: int) -> ReadInto:
         """Take the rest of a body straight from the socket. The parser copies it five times."""

@@ -1,21 +1,25 @@
-"""The OpenAPI document, generated from the operations."""
+"""FastAPI's OpenAPI document, with what it can't see in a signature: tables, files and problems."""
 
-import inspect
 import json
-import re
 from collections.abc import Sequence
 from http import HTTPStatus
 from typing import Any
 
-from pydantic import BaseModel, create_model
+from fastapi import FastAPI
+from pydantic import BaseModel, Field, TypeAdapter, create_model
+from starlette.routing import BaseRoute
 
-from pcaserve import __version__
-from pcaserve.api import problems, schemas
-from pcaserve.api.operation import Content, Operation
+from pcaserve.api import problems
+from pcaserve.api.routing import ApiRoute
+from pcaserve.api.schemas import Problem
+from pcaserve.fields import Scalar
 from pcaserve.tables import formats
+from pcaserve.tables.tensors import InferenceRequest
 
 Json = dict[str, Any]
 
+JSON = "application/json"
+REFERENCE = "#/components/schemas/{model}"
 BINARY = {"schema": {"type": "string", "format": "binary"}}
 IDEMPOTENCY_KEY = {
     "name": "Idempotency-Key",
@@ -27,125 +31,137 @@ HEADERS = {
     "Location": {"description": "The path of what was made.", "schema": {"type": "string"}},
     "Model-Id": {"description": "The model behind the reply.", "schema": {"type": "string"}},
 }
+TABLE = {
+    "columns": ["height", "weight", "age"],
+    "data": [[170, 65, 31], [182, 84, 45], [165, 59, 52], [175, 77, 28], [190, 88, 39]],
+}
+NEW_ROWS = {"data": [{"height": 178, "weight": 72, "age": 36}]}
 
 
-def document(operations: Sequence[Operation]) -> Json:
-    components: Json = {}
-    paths: dict[str, Json] = {}
-    for operation in operations:
-        described = _operation(operation, components)
-        paths.setdefault(operation.path, {})[operation.method.lower()] = described
-    return {
-        "openapi": "3.1.0",
-        "info": {
-            "title": "pcaserve",
-            "version": __version__,
-            "description": "Post a matrix, get its principal components, reuse the model by id.",
-        },
-        "paths": paths,
-        "components": {
-            "schemas": dict(sorted(components.items())),
-            "securitySchemes": {"key": {"type": "http", "scheme": "bearer"}},
-        },
-    }
-
-
-def _operation(operation: Operation, components: Json) -> Json:
-    summary, _, description = " ".join((inspect.getdoc(operation.handler) or "").split()).partition(
-        ". "
+class Posted(BaseModel, extra="forbid", defer_build=True):
+    data: list[list[Scalar]] | list[dict[str, Scalar]] | list[Scalar] = Field(
+        description="Rows, records, or one flat row. `null` is a missing cell."
     )
-    described: Json = {
-        "operationId": operation.handler.__name__,
-        "tags": [operation.handler.__module__.rpartition(".")[2]],
-        "summary": summary.removesuffix("."),
-        "description": description,
-        "parameters": _parameters(operation),
-        "responses": _responses(operation, components),
+    columns: list[str | float] | None = Field(None, description="A name for each column.")
+    index: list[str | float] | None = Field(None, description="A label for each row.")
+
+
+def takes_table(example: Json = TABLE, **options: Any) -> Json:
+    """For `openapi_extra`. The example's `options` go in the query, where a form has them."""
+    content = {format.media_types[0]: BINARY for format in formats.FORMATS}
+    body = {"required": True, "content": content | {JSON: {"example": example}}}
+    return {"requestBody": body, "x-options": options}
+
+
+def takes_json(example: Json, schema: Json | None = None) -> Json:
+    """For `openapi_extra`. A `schema` is for a body that the endpoint reads itself."""
+    content = {"example": example} if schema is None else {"example": example, "schema": schema}
+    return {"requestBody": {"required": True, "content": {JSON: content}}}
+
+
+def reference(model: Any) -> Json:
+    return {"$ref": REFERENCE.format(model=model.__name__)}
+
+
+def files(*media_types: str) -> Json:
+    return {"content": dict.fromkeys(media_types, BINARY)}
+
+
+def as_text(app: FastAPI) -> str:
+    return json.dumps(app.openapi(), indent=1, ensure_ascii=False) + "\n"
+
+
+def complete(document: Json, routes: Sequence[BaseRoute]) -> None:
+    components = document["components"]["schemas"]
+    _component(InferenceRequest, components)
+    for route in routes:
+        if not (isinstance(route, ApiRoute) and route.include_in_schema):
+            continue
+        for method in route.methods:
+            operation = document["paths"][route.path][method.lower()]
+            _add_parameters(operation, route)
+            _add_table(operation, route, components)
+            _add_responses(operation, route, components)
+            if route.needs_key:
+                operation["security"] = [{"key": []}, {}]  # a server without keys asks for none
+    document["components"] = {
+        "schemas": _plain(dict(sorted(components.items()))),
+        "securitySchemes": {"key": {"type": "http", "scheme": "bearer"}},
     }
-    if operation.access == "tenant":
-        described["security"] = [{"key": []}, {}]  # a server without keys asks for none
-    if content := _request(operation, components):
-        if operation.example is not None:
-            content["application/json"]["example"] = operation.example
-        described["requestBody"] = {"required": True, "content": content}
-    return described
+    document["paths"] = _plain(document["paths"])
 
 
-def _request(operation: Operation, components: Json) -> Json:
-    if operation.body or operation.example is None:
-        return _content(operation.body, components)
-    name = operation.handler.__name__.title().replace("_", "") + "Request"
-    envelope = _reference(
-        create_model(name, __base__=(operation.options, schemas.Posted)), components
-    )
-    components[name]["properties"].pop("stream", None)
-    bare = _plain(schemas.Posted.model_json_schema()["properties"]["data"])
-    content: Json = {format.media_types[0]: BINARY for format in formats.FORMATS}
-    return content | {"application/json": {"schema": {"anyOf": [envelope, *bare["anyOf"]]}}}
-
-
-def _content(content: Content | None, components: Json) -> Json:
-    if isinstance(content, str):
-        return dict.fromkeys(content.split(), BINARY)
-    return {"application/json": {"schema": _reference(content, components)}} if content else {}
-
-
-def _parameters(operation: Operation) -> list[Json]:
-    parameters: list[Json] = [
-        {"name": name, "in": "path", "required": True, "schema": {"type": "string"}}
-        for name in re.findall(r"{(\w+)}", operation.path)
-    ]
-    for name, schema in _plain(operation.options.model_json_schema())["properties"].items():
-        description = schema.pop("description", "")
+def _add_parameters(operation: Json, route: ApiRoute) -> None:
+    examples = operation.pop("x-options", {})
+    parameters = operation.setdefault("parameters", [])
+    for parameter in parameters:
+        schema = parameter["schema"]
+        schema.pop("description", None)
         # A query string can't spell null.
         choices = [each for each in schema.pop("anyOf", []) if each != {"type": "null"}]
         schema |= choices[0] if len(choices) == 1 else {"anyOf": choices} if choices else {}
-        parameters.append(
-            {"name": name, "in": "query", "description": description, "schema": schema}
-        )
-    if {HTTPStatus.CREATED, HTTPStatus.ACCEPTED} & operation.replies.keys():
+        if "items" in schema and "anyOf" in schema["items"]:
+            schema["items"] = {"type": "string"}
+        parameter["description"] = _with_default(parameter.get("description", ""), schema)
+        if example := schema.pop("examples", [examples.get(parameter["name"])])[0]:
+            parameter["example"] = example
+    if route.status_code in (HTTPStatus.CREATED, HTTPStatus.ACCEPTED):
         parameters.append(IDEMPOTENCY_KEY)
-    return parameters
 
 
-def _responses(operation: Operation, components: Json) -> Json:
-    responses: Json = {}
-    for status, schema in operation.replies.items():
-        response: Json = {"description": HTTPStatus(status).phrase}
-        if schema is not None:
-            response["content"] = _content(schema, components)
-            if "format" in operation.options.model_fields:
-                response["content"] |= {f.media_types[0]: BINARY for f in formats.WRITABLE.values()}
-        if status == HTTPStatus.CREATED:
+def _add_table(operation: Json, route: ApiRoute, components: Json) -> None:
+    content = operation.get("requestBody", {}).get("content", {})
+    if formats.CSV.media_types[0] in content:
+        name = route.name.title().replace("_", "") + "Request"
+        envelope = _component(create_model(name, __base__=(route.options, Posted)), components)
+        components[name]["properties"].pop("stream", None)
+        bare = Posted.model_json_schema()["properties"]["data"]["anyOf"]
+        content[JSON]["schema"] = {"anyOf": [envelope, *bare]}
+
+
+def _add_responses(operation: Json, route: ApiRoute, components: Json) -> None:
+    responses = operation["responses"]
+    responses.pop("422", None)  # FastAPI's own, which is never sent
+    for status, response in responses.items():
+        response["description"] = HTTPStatus(int(status)).phrase
+        if route.response_model is None:
+            response.get("content", {}).pop(JSON, None)
+        if "format" in route.options.model_fields:
+            response["content"] |= {f.media_types[0]: BINARY for f in formats.WRITABLE.values()}
+        if int(status) == HTTPStatus.CREATED:
             response["headers"] = HEADERS
-        responses[str(status)] = response
-    media_type = "application/json" if operation.path.startswith("/v2") else problems.MEDIA_TYPE
-    problem = {media_type: {"schema": _reference(schemas.Problem, components)}}
+    problem = {problems.media_type(route.path): {"schema": _component(Problem, components)}}
     responses["4XX"] = {"description": "The request is at fault.", "content": problem}
     responses["5XX"] = {"description": "The server or its store is at fault.", "content": problem}
-    return responses
 
 
-def _reference(model: type[BaseModel], components: Json) -> Json:
-    schema = _plain(model.model_json_schema(ref_template="#/components/schemas/{model}"))
+def _component(model: Any, components: Json) -> Json:
+    schema = TypeAdapter(model).json_schema(ref_template=REFERENCE)
     components |= schema.pop("$defs", {})
     components[model.__name__] = schema
-    return {"$ref": f"#/components/schemas/{model.__name__}"}
+    return reference(model)
+
+
+def _with_default(description: str, schema: Json) -> str:
+    """Generated clients and /docs send a declared default, in the query and again in the body.
+
+    That would contradict the value that the user gave in the other place, so it goes into words.
+    """
+    default = schema.pop("default", None)
+    if default in (None, []):
+        return description
+    return f"{description} By default `{json.dumps(default).strip(chr(34))}`.".strip()
 
 
 def _plain(schema: Any) -> Any:
-    """Without pydantic's titles and empty defaults, which only clutter generated clients."""
+    """Without pydantic's titles, which only clutter generated clients, and without defaults."""
     if isinstance(schema, list):
         return list(map(_plain, schema))
     if not isinstance(schema, dict):
         return schema
-    return {
-        key: _plain(value)
-        for key, value in schema.items()
-        if not (key == "title" and isinstance(value, str))
-        and not (key == "default" and value in (None, []))
-    }
-
-
-def as_text(operations: Sequence[Operation]) -> str:
-    return json.dumps(document(operations), indent=1, ensure_ascii=False) + "\n"
+    plain = {key: _plain(value) for key, value in schema.items()}
+    if isinstance(plain.get("title"), str):
+        del plain["title"]
+    if "default" in plain and (description := _with_default(plain.get("description", ""), plain)):
+        plain["description"] = description
+    return plain

@@ -1,11 +1,19 @@
 """Errors as RFC 9457 problem documents."""
 
 from http import HTTPStatus
+from typing import Any
+from urllib.parse import quote
 
 import orjson
+from fastapi import Request, Response
+from fastapi.exception_handlers import http_exception_handler
+from fastapi.responses import RedirectResponse
+from fastapi.routing import APIRoute
 
 from pcaserve import errors
-from pcaserve.api.replies import Reply
+from pcaserve.api.responses import Reply
+from pcaserve.api.schemas import Problem
+from pcaserve.errors import PcaserveError
 
 MEDIA_TYPE = "application/problem+json"
 STATUSES: dict[type, int] = {
@@ -32,27 +40,41 @@ HEADERS = {
 }
 
 
-def problem(error: errors.PcaserveError, status: int | None = None, route: str = "") -> Reply:
+def media_type(route: str) -> str:
+    """The inference protocol wants plain JSON, with an `error`."""
+    return "application/json" if route.startswith("/v2") else MEDIA_TYPE
+
+
+def problem(error: PcaserveError, status: int | None = None, route: str = "") -> Reply[Problem]:
     status = status or next(STATUSES[kind] for kind in type(error).__mro__ if kind in STATUSES)
-    inference = route.startswith("/v2")  # that protocol wants plain JSON with an `error`
-    document = {
+    document: Problem = {
         "type": "about:blank",
         "title": HTTPStatus(status).phrase,
         "status": status,
-        **error.described(),
+        **error.described(),  # type: ignore[typeddict-item]
     }
-    body = orjson.dumps(document | {"error": error.detail} if inference else document)
-    media_type = "application/json" if inference else MEDIA_TYPE
-    return Reply([body], status, media_type, dict(HEADERS.get(status, {})))
+    if media_type(route) != MEDIA_TYPE:
+        document["error"] = error.detail
+    reply: Reply[Problem] = Reply([orjson.dumps(document)], media_type(route), status)
+    return reply.with_headers(HEADERS.get(status, {}))
 
 
-def no_route(status: int, method: str) -> Reply:
-    if status == HTTPStatus.METHOD_NOT_ALLOWED:
-        detail = f"This path doesn't take {method}. The Allow header says what it takes."
-        return problem(errors.PcaserveError("method_not_allowed", detail), status)
-    return problem(errors.PcaserveError("no_such_path", "No such path. See /docs."), status)
+def wrong_method(method: str, allowed: list[str]) -> Reply[Problem]:
+    detail = f"This path doesn't take {method}. The Allow header says what it takes."
+    reply = problem(PcaserveError("method_not_allowed", detail), 405)
+    return reply.with_headers({"allow": ", ".join(allowed)})
 
 
-def internal(route: str) -> Reply:
+def internal(route: str) -> Reply[Problem]:
     detail = "The server failed; this is a bug. Its log has the cause, under this X-Request-Id."
-    return problem(errors.PcaserveError("internal_error", detail), 500, route)
+    return problem(PcaserveError("internal_error", detail), 500, route)
+
+
+async def no_such_path(request: Request, error: Any) -> Response:
+    """FastAPI's handler of a 404. A route that the application's owner added keeps its own."""
+    if isinstance(route := request.scope.get("route"), APIRoute) and route in request.app.routes:
+        return await http_exception_handler(request, error)
+    if request.scope["path"] == request.scope.get("root_path"):
+        return RedirectResponse(quote(request.scope["path"]) + "/")
+    reply = problem(PcaserveError("no_such_path", "No such path. See /docs."), 404)
+    return Response(b"".join(reply.chunks), 404, media_type=MEDIA_TYPE)

@@ -10,24 +10,24 @@ from contextlib import suppress
 from pathlib import Path
 
 from pcaserve.models.model import Model
-from pcaserve.store import scribe
+from pcaserve.store import writer_process
 from pcaserve.store.base import Store
 from pcaserve.store.directory import DirectoryStore
 from pcaserve.store.models import QUICK_BYTES, Models
 
 
 class Saver:
-    """On a thread or, once small models come several at a time, through a scribe."""
+    """On a thread or, once small models come several at a time, through the writer process."""
 
     def __init__(self, store: Store, threads: Executor) -> None:
         self._threads, self._on_threads = threads, 0
-        self._scribe = _Scribe(store.root) if isinstance(store, DirectoryStore) else None
+        self._writer = _Writer(store.root) if isinstance(store, DirectoryStore) else None
 
     async def save(self, models: Models, model: Model, file: bytes) -> None:
-        if self._scribe and len(file) < QUICK_BYTES and not model.expires_at:
+        if self._writer and len(file) < QUICK_BYTES and not model.expires_at:
             if self._on_threads:
-                self._scribe.start()
-            if await self._scribe.add(models.key(model.id), file, models.quota):
+                self._writer.start()
+            if await self._writer.add(models.key(str(model.id)), file, models.quota):
                 return
         self._on_threads += 1
         try:
@@ -36,15 +36,15 @@ class Saver:
             self._on_threads -= 1
 
     async def close(self) -> None:
-        if self._scribe:
-            await self._scribe.close()
+        if self._writer:
+            await self._writer.close()
 
 
-class _Scribe:
-    """A worker's end of `store.scribe`. One that dies isn't replaced: threads do the same job."""
+class _Writer:
+    """A worker's end of the process. One that dies isn't replaced: threads do the same job."""
 
     def __init__(self, root: Path) -> None:
-        self._command = [sys.executable, "-P", "-m", scribe.__name__, str(root)]
+        self._command = [sys.executable, "-P", "-m", writer_process.__name__, str(root)]
         self._task: asyncio.Task[None] | None = None
         self._orders: asyncio.StreamWriter | None = None
         self._waiting: dict[int, asyncio.Future[bool]] = {}
@@ -59,7 +59,9 @@ class _Scribe:
             return False
         number, name = next(self._numbers), key.encode()
         receipt = self._waiting[number] = asyncio.Future[bool]()
-        order = scribe.ORDER.pack(number, -1 if quota is None else quota, len(name), len(value))
+        order = writer_process.ORDER.pack(
+            number, -1 if quota is None else quota, len(name), len(value)
+        )
         self._orders.write(order + name + value)
         return await receipt
 
@@ -76,8 +78,8 @@ class _Scribe:
         try:
             with suppress(asyncio.IncompleteReadError, ConnectionError):
                 while True:
-                    receipt = await receipts.readexactly(scribe.RECEIPT.size)
-                    number, stored = scribe.RECEIPT.unpack(receipt)
+                    receipt = await receipts.readexactly(writer_process.RECEIPT.size)
+                    number, stored = writer_process.RECEIPT.unpack(receipt)
                     self._settle(number, stored)
         finally:
             self._orders.close()

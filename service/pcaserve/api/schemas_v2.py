@@ -1,30 +1,34 @@
-"""The shapes of the Open Inference Protocol's replies, for the OpenAPI document."""
+"""The definitions of the Open Inference Protocol's replies."""
 
-from pcaserve.api.schemas import Schema
+from typing import NotRequired
+
+from typing_extensions import TypedDict
+
+from pcaserve.fields import Vector
 
 
-class ServerMetadata(Schema):
+class ServerMetadata(TypedDict):
     name: str
     version: str
     extensions: list[str]
 
 
-class Live(Schema):
+class Live(TypedDict):
     live: bool
 
 
-class Ready(Schema):
-    name: str | None = None
+class Ready(TypedDict):
+    name: NotRequired[str]
     ready: bool
 
 
-class TensorMetadata(Schema):
+class TensorMetadata(TypedDict):
     name: str
     datatype: str
     shape: list[int]
 
 
-class ModelMetadata(Schema):
+class ModelMetadata(TypedDict):
     name: str
     versions: list[str]
     platform: str
@@ -32,11 +36,12 @@ class ModelMetadata(Schema):
     outputs: list[TensorMetadata]
 
 
-class OutputTensor(TensorMetadata):
-    data: list[float]
+class OutputTensor(TensorMetadata, total=False):
+    data: Vector
+    parameters: dict[str, int]
 
 
-class InferenceResponse(Schema):
+class InferenceResponse(TypedDict):
     model_name: str
-    id: str | None = None
+    id: NotRequired[str]
     outputs: list[OutputTensor]

@@ -11,6 +11,7 @@ from starlette.types import ASGIApp
 from pcaserve.api.app import create_app
 from pcaserve.api.connection import Connection
 from pcaserve.api.telemetry import JsonFormatter
+from pcaserve.engine.threads import one_blas_thread
 from pcaserve.settings import MB, Settings
 
 SHUTDOWN_SECONDS = 30
@@ -49,6 +50,7 @@ def start_worker() -> ASGIApp:
         libc.mallopt(M_MMAP_THRESHOLD, 8 * MB)
         libc.mallopt(M_TRIM_THRESHOLD, 64 * MB)
         os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")  # pyarrow's buffers too
+    one_blas_thread().__enter__()  # for good, which spares each request the switch
     settings = Settings()
     Connection.stall_seconds = settings.stall_seconds
     app = create_app(settings)

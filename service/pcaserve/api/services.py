@@ -1,28 +1,32 @@
 """What a worker's requests share."""
 
+import asyncio
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from contextvars import Context
 
+from pcaserve.api.access import Access
 from pcaserve.api.admission import MAX_REQUESTS, Admission
-from pcaserve.api.guard import Guard
-from pcaserve.api.intake import Stalls
+from pcaserve.api.body import Stalls
 from pcaserve.api.saving import Saver
 from pcaserve.api.telemetry import Telemetry
+from pcaserve.errors import PcaserveError
 from pcaserve.jobs.runner import Jobs
 from pcaserve.settings import MB, Settings
-from pcaserve.store import open_store
+from pcaserve.store import expiry, open_store
 from pcaserve.store.cache import Cache
 from pcaserve.store.models import Models
 from pcaserve.tables.limits import Limits
-from pcaserve.tables.memory import buffers
+
+EXPIRY_SECONDS = 10
 
 
 class Services:
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
         self.limits = Limits(max_bytes=int(settings.max_body_mb * MB))
-        self.guard = Guard(settings)
+        self.access = Access(settings)
         self.admission = Admission(settings)
-        buffers.most_bytes = min(self.admission.budget // 8, 512 * MB)
         self.stalls = Stalls(settings.stall_seconds)
         self.telemetry = Telemetry(settings.access_log)
         self.store = open_store(settings.store)
@@ -31,5 +35,36 @@ class Services:
         self.saver = Saver(self.store, self.threads)
         cache = Cache(int(settings.cache_mb * MB))
         quota = None if settings.quota_mb is None else int(settings.quota_mb * MB)
-        self.models = {name: Models(self.store, name, cache, quota) for name in self.guard.tenants}
+        self.models = {name: Models(self.store, name, cache, quota) for name in self.access.tenants}
         self.jobs = Jobs(settings, self.store, self.models, self.limits)
+        self._chores: asyncio.Task[None] | None = None
+
+    def keep_chores_running(self) -> None:
+        """Every request calls this, since a mounted application is never told of its start."""
+        if self._chores is None or self._chores.done():
+            self._chores = asyncio.create_task(self._do_chores(), context=Context())
+
+    async def close(self) -> None:
+        if self._chores:
+            self._chores.cancel()
+        await asyncio.to_thread(self.jobs.close)
+        await self.saver.close()
+
+    async def _do_chores(self) -> None:
+        try:
+            async with asyncio.TaskGroup() as chores:
+                chores.create_task(self._end_stalled_uploads())
+                chores.create_task(self._free_what_expired())
+        finally:
+            self.telemetry.flush()
+
+    async def _end_stalled_uploads(self) -> None:
+        while True:
+            await asyncio.sleep(min(1, self.settings.stall_seconds / 4))
+            self.stalls.sweep()
+
+    async def _free_what_expired(self) -> None:
+        while True:
+            with suppress(PcaserveError):  # the store is down, and /readyz says so
+                await asyncio.to_thread(expiry.sweep, self.store)
+            await asyncio.sleep(EXPIRY_SECONDS)

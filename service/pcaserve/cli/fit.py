@@ -9,9 +9,10 @@ from typing import Any
 from pcaserve.cli.flags import add_flags
 from pcaserve.jobs import clusters
 from pcaserve.jobs.files import File, find
-from pcaserve.jobs.plan import FileFitOptions, fit_files
-from pcaserve.models.model import Model, new_id
-from pcaserve.store import model_file
+from pcaserve.jobs.plan import fit_files
+from pcaserve.models.ids import new_id
+from pcaserve.models.model import Model
+from pcaserve.models.model_options import FileFitOptions
 from pcaserve.tables.limits import Limits
 
 
@@ -25,12 +26,9 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(flags: dict[str, Any]) -> None:
     from tqdm import tqdm
 
-    from pcaserve.api.options import from_text
-
     given = [(name, flags[name]) for name in FileFitOptions.model_fields if flags[name] is not None]
-    options = from_text(FileFitOptions, given)
-    options.check()
-    options.check_summary_suffices("a fit over files")
+    options = FileFitOptions.from_text(given)
+    options.check_for_parts("a fit over files")
     files = list({file.location: file for name in flags["files"] for file in _named(name)}.values())
     if flags["output"]:
         _check_output(Path(flags["output"]), files)
@@ -38,16 +36,16 @@ def run(flags: dict[str, Any]) -> None:
     size = sum(file.size for file in files)
     with tqdm(total=size, unit="B", unit_scale=True, disable=None) as bar:
         with clusters.connect(flags["dask"]) as cluster:
-            model, report, notices = fit_files(
+            model = fit_files(
                 files, options, Limits(), cluster, lambda done: bar.update(int(done * size) - bar.n)
             )
         bar.update(size - bar.n)
     model = model.named(new_id(), time.time(), ttl=None)
     output = Path(flags["output"] or f"{model.id}.npy")
-    output.write_bytes(model_file.encode(model))
-    print(_summary(model, report), f"\nWrote {output}", sep="\n")
-    for _, message in notices:
-        print(message, file=sys.stderr)
+    model.save(output)
+    print(_summary(model), f"\nWrote {output}", sep="\n")
+    for warning in model.training["warnings"]:
+        print(warning["message"], file=sys.stderr)
 
 
 def _named(name: str) -> list[File]:
@@ -68,8 +66,8 @@ def _check_output(output: Path, files: list[File]) -> None:
         sys.exit(f"pcaserve: {output} can't be written as a file.")
 
 
-def _summary(model: Model, report: dict[str, Any]) -> str:
-    fitted = model.fitted
+def _summary(model: Model) -> str:
+    fitted, report = model.projection, model.training["input"]
     lines = [
         f"{report['rows_read']:,} rows read, {report['rows_dropped']:,} dropped;"
         f" {fitted.n_features:,} columns analysed."

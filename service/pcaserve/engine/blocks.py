@@ -1,67 +1,23 @@
 """Work on a matrix in blocks of rows: small enough for the cache, spread over our own threads.
 
-BLAS is held to one thread. Its pool ignores container quotas and slows small products, and
-concurrent calls into multithreaded OpenBLAS can corrupt each other. The cuts depend on the shape
-alone, so the number of CPUs never changes a result.
+The cuts depend on the shape alone, so the number of CPUs never changes a result.
 """
 
-import math
-import os
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from collections.abc import Callable, Iterator
 from functools import reduce
 from operator import iadd
-from pathlib import Path
 from typing import TypeVar
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from pcaserve.engine.arrays import Floats
+from pcaserve.engine.threads import map_each
 
 T = TypeVar("T")
-U = TypeVar("U")
 
 BLOCK_CELLS = 1 << 17
 SPAN_CELLS = 1 << 19
 MAX_SPANS = 8
-
-
-def usable_cpus(quota_file: Path = Path("/sys/fs/cgroup/cpu.max")) -> int:
-    """The CPUs that this process may use, within its affinity and its container's quota."""
-    cpus = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    with suppress(OSError, ValueError):  # no cgroup, or a quota of "max"
-        quota, period = map(int, quota_file.read_text().split())
-        return min(cpus, math.ceil(quota / period))
-    return cpus
-
-
-def _start_thread(places: Iterator[int]) -> None:
-    np.seterr(all="ignore")
-    if (cpu := next(places, None)) is not None:
-        with suppress(OSError):
-            os.sched_setaffinity(0, {cpu})
-
-
-def _places(threads: int) -> Iterator[int]:
-    """A CPU for each thread, if a job will use every CPU that there is to choose from.
-
-    In a virtual machine, Linux tends to wake the threads on one CPU and takes some 10 ms to spread
-    them, which is as long as most jobs last.
-    """
-    allowed = sorted(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else []
-    return iter(allowed if len(allowed) == threads <= MAX_SPANS else [])
-
-
-threadpool_limits(1, user_api="blas")
-_cpus = usable_cpus()
-_threads = ThreadPoolExecutor(_cpus, "engine", _start_thread, (_places(_cpus),))
-
-
-def map_each(work: Callable[[U], T], items: Sequence[U]) -> Iterator[T]:
-    """`map`, in parallel. `work` must not itself wait for these threads."""
-    return _threads.map(work, items) if len(items) > 1 else map(work, items)
 
 
 def map_spans(work: Callable[[slice], T], rows: int, width: int, min_rows: int = 1) -> Iterator[T]:

@@ -7,8 +7,8 @@ from typing import Literal
 import numpy as np
 
 from pcaserve.engine.arrays import Flags, Floats
-from pcaserve.engine.blocks import map_each
 from pcaserve.engine.scaled import Scaled
+from pcaserve.engine.threads import map_each
 
 Rule = Literal["kaiser", "broken_stick", "parallel", "mle"]
 

@@ -11,10 +11,10 @@ from pcaserve.engine import knn, pca
 from pcaserve.engine.arrays import Flags, Floats, finite
 from pcaserve.engine.blocks import sum_blocks
 from pcaserve.engine.moments import ORIGIN_ROWS, summarize
-from pcaserve.engine.options import Options
 from pcaserve.engine.sample import Sample
 from pcaserve.engine.scaling import Scaler, Scaling, ScalingOptions
-from pcaserve.errors import InvalidError
+from pcaserve.errors import InvalidError, PlacedError
+from pcaserve.options import Options
 
 Method = Literal["knn", "mean", "iterative"]
 
@@ -85,9 +85,9 @@ def _middle(values: Floats) -> Floats:
     return np.sort(values, axis=0)[present // 2, np.arange(len(present))].astype(np.float64)
 
 
-def empty_column(feature: int) -> InvalidError:
-    return InvalidError(
-        "empty_column", "It has no values at all. Leave it out with exclude.", feature=feature
+def empty_column(feature: int) -> PlacedError:
+    return PlacedError(
+        "empty_column", "has no values at all. Leave it out with exclude.", feature=feature
     )
 
 

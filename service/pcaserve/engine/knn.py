@@ -8,8 +8,9 @@ only shortlists, and the shortlist is measured again from the differences themse
 import numpy as np
 
 from pcaserve.engine.arrays import EPSILON, Flags, Floats, Positions, power_of_two
-from pcaserve.engine.blocks import BLOCK_CELLS, map_each
+from pcaserve.engine.blocks import BLOCK_CELLS
 from pcaserve.engine.scaling import Scaler
+from pcaserve.engine.threads import map_each
 
 BLOCK_DISTANCES = 1 << 20
 GROUP = 16

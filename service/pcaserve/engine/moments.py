@@ -8,7 +8,7 @@ import numpy as np
 from pcaserve.engine.arrays import EPSILON, Floats, any_of, largest, smallest
 from pcaserve.engine.blocks import BLOCK_CELLS, blocks, by_column, map_spans
 from pcaserve.engine.sample import Sample
-from pcaserve.errors import InvalidError
+from pcaserve.errors import InvalidError, PlacedError
 
 # Deviations between 2⁻³⁰⁰ and 2³⁰⁰ can be squared and summed as they are.
 SAFE_EXPONENT = 300
@@ -99,7 +99,7 @@ def _summarize_span(sample: Sample, cross: bool, span: slice) -> Moments:
     if _is_extreme(moments):
         if len(bad := np.argwhere(~np.isfinite(sample.values[span]))):
             row, feature = span.start + int(bad[0, 0]), int(bad[0, 1])
-            raise InvalidError("not_finite", "A cell is NaN or infinite.", row=row, feature=feature)
+            raise PlacedError("not_finite", "is NaN or infinite.", row=row, feature=feature)
         moments = _sum_around(first, _unit(moments.low, moments.high), sample, cross, span)
         offset = moments.offset / moments.unit
     # An origin further out than the standard deviation costs digits when it is corrected for.

@@ -29,7 +29,7 @@ class ControlLimits:
     t2: float
     spe: float
     alpha: float
-    method: str
+    method: Literal[LimitMethod, "calibrated"]
 
 
 @np.errstate(all="ignore")

@@ -27,7 +27,7 @@ class PcaOptions(ScalingOptions):
         description="Keep the fewest components that explain at least this share of the variance.",
     )
     select: Rule | None = Field(None, description="Let a rule choose how many components to keep.")
-    solver: Literal["auto"] | Solver = Field(
+    solver: Literal["auto", Solver] = Field(
         "auto",
         description="The route to try first. One that can't deliver full accuracy hands over to"
         " `svd`; the reply names the one used.",

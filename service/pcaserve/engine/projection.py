@@ -8,6 +8,7 @@ import numpy as np
 from pcaserve.engine.arrays import TINY, Floats, finite
 from pcaserve.engine.blocks import map_rows
 from pcaserve.engine.scaling import Scaler
+from pcaserve.engine.solvers import Solver
 from pcaserve.errors import InvalidError
 
 # Fewer rows than this make a matrix product spend its time on packing the other operand.
@@ -24,7 +25,7 @@ class Projection:
     explained_variance_ratio: Floats
     singular_values: Floats
     n_samples: float
-    solver: str
+    solver: Solver
     whiten: bool
     unit_length: bool
 

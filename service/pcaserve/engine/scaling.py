@@ -21,8 +21,8 @@ from pcaserve.engine.arrays import (
 )
 from pcaserve.engine.blocks import map_rows
 from pcaserve.engine.moments import Moments, products, summarize
-from pcaserve.engine.options import Options
 from pcaserve.engine.sample import Sample
+from pcaserve.options import Options
 
 Scaling = Literal["standard", "none", "minmax", "pareto"]
 Ddof = Annotated[

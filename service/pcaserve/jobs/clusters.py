@@ -6,7 +6,7 @@ from contextlib import contextmanager, suppress
 from importlib import import_module
 from typing import Any, Protocol
 
-from pcaserve.engine.blocks import usable_cpus
+from pcaserve.engine.threads import usable_cpus
 from pcaserve.errors import UnavailableError
 
 

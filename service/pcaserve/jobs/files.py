@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, BinaryIO, cast
 
 from pcaserve.errors import InvalidError, quoted
-from pcaserve.tables.formats import JSON_LINES
+from pcaserve.tables.formats import media_type_of
 
 MAX_FILES = 100_000
 _WILDCARD = re.compile(r"[*?\[]")
@@ -25,9 +25,7 @@ class File:
 
     @property
     def media_type(self) -> str:
-        """The bytes tell every format but JSON Lines of one line."""
-        is_lines = self.name.removesuffix(".gz").endswith((".jsonl", ".ndjson"))
-        return JSON_LINES.media_types[0] if is_lines else ""
+        return media_type_of(self.name)
 
     def open(self) -> BinaryIO:
         if self.location.startswith("s3://"):

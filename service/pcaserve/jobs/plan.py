@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import islice
-from typing import Any, BinaryIO, NamedTuple
+from typing import Any, BinaryIO
 
 from pcaserve.errors import PcaserveError, UnreadableError
 from pcaserve.jobs.clusters import Cluster
@@ -11,27 +11,13 @@ from pcaserve.jobs.files import File
 from pcaserve.models import fitting
 from pcaserve.models.folding import Folded, fold_tables
 from pcaserve.models.model import Model
-from pcaserve.models.notices import notices
-from pcaserve.models.options import ModelOptions
+from pcaserve.models.model_options import FileFitOptions
 from pcaserve.tables.columns import Columns
 from pcaserve.tables.limits import Limits
-from pcaserve.tables.options import ReadOptions
 from pcaserve.tables.streaming import read_batches
 from pcaserve.tables.table import Table, no_rows
 
 POLL_SECONDS = 0.1
-
-
-class FileFitOptions(ReadOptions, ModelOptions):
-    def for_files(self) -> "FileFitOptions":
-        """Without what a subclass adds, so that a worker on a cluster needn't import the API."""
-        return FileFitOptions(**{name: getattr(self, name) for name in FileFitOptions.model_fields})
-
-
-class Fitted(NamedTuple):
-    model: Model
-    report: dict[str, Any]
-    notices: list[tuple[str, str]]
 
 
 class StoppedError(Exception):
@@ -44,7 +30,7 @@ def fit_files(
     limits: Limits,
     cluster: Cluster,
     watch: Callable[[float], object],
-) -> Fitted:
+) -> Model:
     """`watch` hears the share done; it may raise."""
     watch(0)
     columns = _columns(files, options, limits)
@@ -62,7 +48,7 @@ def fit_files(
         """Depth first, so that summaries are merged as they come instead of piling up."""
         if len(part) > 1:
             half = len(part) // 2
-            return cluster.submit(Folded.merge, subtree(part[:half]), subtree(part[half:]))
+            return cluster.submit(_merged, subtree(part[:half]), subtree(part[half:]))
         leaf = cluster.submit(
             fold_file, part[0], options, limits, columns, note if cluster.is_local else None
         )
@@ -79,12 +65,13 @@ def fit_files(
                 read_bytes[file] = file.size
             watch(sum(read_bytes.values()) / total)
         leaves.clear()
-        folded: Folded = root.result()
+        folded: Folded | None = root.result()
     finally:
         stopped = True
         cluster.cancel([root, *leaves.values()])
-    model = fitting.fit(folded.summary, folded.columns, options)
-    return Fitted(model, folded.report, [*folded.notices, *notices(model)])
+    if folded is None:
+        raise no_rows()
+    return fitting.fit_folded(folded, options)
 
 
 def _columns(files: Sequence[File], options: FileFitOptions, limits: Limits) -> Columns:
@@ -102,7 +89,9 @@ def fold_file(
     limits: Limits,
     columns: Columns,
     note: Callable[[File, int], None] | None,
-) -> Folded:
+) -> Folded | None:
+    """None for a file without rows."""
+
     def tables(opened: BinaryIO) -> Iterator[Table]:
         for table in read_batches(opened, file.media_type, options, limits):
             if note:
@@ -111,7 +100,11 @@ def fold_file(
 
     with _unless_empty(), _opened(file) as opened:
         return fold_tables(tables(opened), options, limits, columns)
-    return Folded.nothing(columns)
+    return None
+
+
+def _merged(first: Folded | None, later: Folded | None) -> Folded | None:
+    return first.merge(later) if first and later else first or later
 
 
 @contextmanager
@@ -131,7 +124,7 @@ def _opened(file: File) -> Iterator[BinaryIO]:
         with file.open() as opened:
             yield opened
     except PcaserveError as error:
-        error.detail = f"{file.name}: {error.detail}"
+        error.file = file.name
         raise
     except OSError as error:  # its own text would show the server's paths
         cause = error.strerror or "the storage failed"

@@ -6,9 +6,10 @@ import threading
 import time
 from collections.abc import Mapping
 from contextlib import suppress
-from typing import Any
+from typing import Annotated, Any, Literal, cast
 
 import orjson
+from typing_extensions import TypedDict
 
 from pcaserve.errors import (
     BusyError,
@@ -18,15 +19,19 @@ from pcaserve.errors import (
     UnavailableError,
     quoted,
 )
+from pcaserve.fields import Fault, Notice, doc
 from pcaserve.jobs import clusters, files
-from pcaserve.jobs.plan import FileFitOptions, Fitted, StoppedError, fit_files
-from pcaserve.models.model import new_id
-from pcaserve.models.notices import as_warnings
+from pcaserve.jobs.plan import StoppedError, fit_files
+from pcaserve.models import model_file
+from pcaserve.models.ids import new_id
+from pcaserve.models.model import Model
+from pcaserve.models.model_options import FileFitOptions
 from pcaserve.settings import Settings
-from pcaserve.store import expiry, model_file
+from pcaserve.store import expiry
 from pcaserve.store.base import Store
 from pcaserve.store.models import Models
 from pcaserve.tables.limits import Limits
+from pcaserve.tables.report import Input
 
 JOB_PREFIX = "job_"
 JOB_ID = re.compile(JOB_PREFIX + "[0-9a-f]{46}")
@@ -35,8 +40,18 @@ SILENT_SECONDS = 20.0
 KEPT_SECONDS = 30 * 24 * 3600
 MAX_RUNNING = 2  # on each worker; one job already uses every CPU
 
-State = dict[str, Any]
+State = dict[str, Any]  # a Job as it is stored, with its heartbeat
 logger = logging.getLogger("pcaserve")
+
+
+class Job(TypedDict):
+    id: str
+    status: Literal["running", "succeeded", "failed", "cancelled"]
+    progress: Annotated[float, doc("From 0 to 1.")]
+    model: Annotated[str | None, doc("The model's id, once the job has succeeded.")]
+    error: Fault | None
+    input: Input | None
+    warnings: list[Notice]
 
 
 class Jobs:
@@ -66,14 +81,14 @@ class Jobs:
         found: list[files.File],
         options: FileFitOptions,
         ttl: float | None,
-    ) -> State:
+    ) -> Job:
         """Start the job, unless one with its id exists."""
         key = _key(tenant, job_id)
         if self._store.has(key):
             return self.state(tenant, job_id)
         if not self._slots.acquire(blocking=False):
             raise BusyError("busy", f"This worker is running {MAX_RUNNING} jobs. Try again later.")
-        state = {
+        state: Job = {
             "id": job_id,
             "status": "running",
             "progress": 0.0,
@@ -93,14 +108,14 @@ class Jobs:
                 self._slots.release()
         return state
 
-    def state(self, tenant: str, job_id: str) -> State:
+    def state(self, tenant: str, job_id: str) -> Job:
         state = self._read(_key(tenant, job_id))
         if state["status"] == "running" and time.time() - state["heartbeat"] > SILENT_SECONDS:
             state = self._change(tenant, job_id, _failure(_abandoned()))
         del state["heartbeat"]
-        return state
+        return cast(Job, state)
 
-    def cancel(self, tenant: str, job_id: str) -> State:
+    def cancel(self, tenant: str, job_id: str) -> Job:
         self._change(tenant, job_id, {"status": "cancelled"})
         return self.state(tenant, job_id)
 
@@ -156,18 +171,19 @@ class Jobs:
             over.set()
             self._slots.release()
 
-    def _succeed(self, tenant: str, job_id: str, fitted: Fitted, ttl: float | None) -> None:
-        model = fitted.model.named(new_id(), time.time(), ttl)
+    def _succeed(self, tenant: str, job_id: str, fitted: Model, ttl: float | None) -> None:
+        model_id = new_id()
+        model = fitted.named(model_id, time.time(), ttl)
         self._models[tenant].add(model, model_file.encode(model))
         done = {
             "status": "succeeded",
             "progress": 1.0,
-            "model": model.id,
-            "input": fitted.report,
-            "warnings": as_warnings(fitted.notices),
+            "model": model_id,
+            "input": model.training["input"],
+            "warnings": model.training["warnings"],
         }
         if self._change(tenant, job_id, done)["model"] is None:  # cancelled just now
-            self._models[tenant].delete(model.id)
+            self._models[tenant].delete(model_id)
 
     def _change(self, tenant: str, job_id: str, changes: State) -> State:
         """Only a running job changes: whichever end comes first stands."""
@@ -193,8 +209,8 @@ def _failure(error: PcaserveError) -> State:
     return {"status": "failed", "error": error.described()}
 
 
-def _encoded(state: State) -> bytes:
-    return orjson.dumps(state | {"heartbeat": time.time()})
+def _encoded(state: Mapping[str, Any]) -> bytes:
+    return orjson.dumps({**state, "heartbeat": time.time()})
 
 
 def _key(tenant: str, job_id: str) -> str:

@@ -1,1 +1,1 @@
-"""A model: the engine's result, tied to the table and the options that it came from."""
+"""A model is columns, steps and a method. Routes, jobs and Python callers all use this one."""

@@ -1,53 +1,82 @@
-"""Making a model: from rows, from a summary of rows, or from other models."""
+"""Making a model. Table, stream, job and update differ only in where the rows come from."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import reduce
 
 import numpy as np
 
-from pcaserve.engine import lda, monitor, pca, reading
+from pcaserve.engine import interpretation, monitor, textbook
 from pcaserve.engine.arrays import Positions
 from pcaserve.engine.scaled import Source
 from pcaserve.engine.summary import Summary
+from pcaserve.engine.threads import one_blas_thread
 from pcaserve.errors import InvalidError, quoted
+from pcaserve.models import steps
+from pcaserve.models.descriptions import Training
+from pcaserve.models.folding import Folded
+from pcaserve.models.methods import METHODS
 from pcaserve.models.model import Model
-from pcaserve.models.options import ModelOptions
+from pcaserve.models.model_options import FitOptions, ModelOptions
+from pcaserve.models.rows import to_learn_from
 from pcaserve.tables.columns import Columns
 from pcaserve.tables.selection import Selection
+from pcaserve.tables.table import Label, Table
 
 # These say how a table was read, or what a reply shows. Shards may differ in them.
 NOT_OF_THE_MODEL = {"features", "exclude", "label", "weights", "missing", "include", "solver"}
+DEFAULT_ALPHA = 0.01
 
 
-def fit_rows(rows: Selection, options: ModelOptions) -> Model:
-    if options.method == "lda":
-        return Model(lda.fit(rows.sample, rows.classes(), options), rows.columns, options)
-    return fit(Summary.of(rows.sample) if options.updatable else rows.sample, rows.columns, options)
+def fit(
+    source: Source, columns: Columns, options: ModelOptions, classes: Sequence[Label] = ()
+) -> Model:
+    """The one fit. The rows of `source` have been through the steps."""
+    summary = None
+    with one_blas_thread():
+        if options.updatable:
+            source = summary = source if isinstance(source, Summary) else Summary.of(source)
+        method = METHODS[options.method].fit(source, classes, options)
+    return Model(columns, steps.parse(options.prepare), method, options, summary)
 
 
-def fit(source: Source, columns: Columns, options: ModelOptions) -> Model:
-    fitted = pca.fit(source, options)
-    limits = None
-    if options.alpha is not None and (method := options.applied_limit_method):
-        limits = monitor.limits(fitted, source, options, options.alpha, method)
-    return Model(
-        fitted,
-        columns,
-        options,
-        limits,
-        rotated_loadings=reading.varimax(fitted.loadings) if options.rotation else None,
-        suggestions=pca.suggestions(source, options) if "suggestions" in options.include else None,
-        summary=source if options.updatable and isinstance(source, Summary) else None,
+def select(table: Table, options: ModelOptions) -> Selection:
+    options.check()
+    return to_learn_from(table, options, needs_label=METHODS[options.method].needs_classes)
+
+
+def fit_rows(rows: Selection, options: FitOptions) -> Model:
+    """Afterwards, `rows` holds the numbers that the method saw, and the model's warnings."""
+    with rows, one_blas_thread():
+        rows.values = steps.apply(steps.parse(options.prepare), rows.values)
+        sample = rows.filled(options, options.n_components)
+        classes = rows.classes() if METHODS[options.method].needs_classes else ()
+        model = fit(sample, rows.columns, options, classes)
+        model.training.update(_by_row(model, rows, options))
+    rows.warnings += model.notices()
+    return model
+
+
+def fit_folded(folded: Folded, options: ModelOptions) -> Model:
+    model = fit(folded.summary, folded.columns, options)
+    model.training.update(
+        {"warnings": [*folded.warnings, *model.notices()], "input": folded.report}
     )
+    return model
 
 
-def update(model: Model, more: Summary) -> Model:
-    return fit(summary_of(model).merge(more), model.columns, model.options)
+def update(model: Model, more: Folded) -> Model:
+    merged = summary_of(model).merge(more.summary)
+    return fit_folded(replace(more, found=merged, columns=model.columns), model.options)
 
 
 def merge(models: Sequence[Model]) -> Model:
     """The model of all their rows, with the columns in the first one's order."""
     first = models[0]
+    if len({model.id for model in models}) < len(models):
+        raise InvalidError(
+            "mismatched_models", "A model is listed twice, which would count its rows twice."
+        )
     summaries = [summary_of(model).reordered(_order(model, first)) for model in models]
     wanted = first.options.applied()
     for model in models[1:]:
@@ -58,7 +87,25 @@ def merge(models: Sequence[Model]) -> Model:
                     f"{model.id} has {name}={value}, but {first.id} has {name}={wanted[name]}."
                     " Fit every shard with the same options.",
                 )
-    return fit(reduce(Summary.merge, summaries), first.columns, first.options)
+    merged = fit(reduce(Summary.merge, summaries), first.columns, first.options)
+    merged.training["warnings"] = list(merged.notices())
+    return merged
+
+
+def calibrate(model: Model, normal: Selection, alpha: float | None) -> Model:
+    """With the limits that a share `alpha` of these rows pass."""
+    pca, before = model.pca("calibrate"), model.method.limits
+    alpha = alpha or (before.alpha if before else DEFAULT_ALPHA)
+    limits = monitor.calibrate(pca, model.prepared(normal), alpha)
+    normal.warnings += model.notices()
+    # An update would leave these limits behind, so the new model takes none.
+    return replace(
+        model,
+        method=replace(model.method, limits=limits),
+        options=model.options.model_copy(update={"updatable": False}),
+        summary=None,
+        training=Training(warnings=normal.all_warnings(), input=normal.report()),
+    )
 
 
 def summary_of(model: Model) -> Summary:
@@ -70,16 +117,33 @@ def summary_of(model: Model) -> Summary:
     return model.summary
 
 
+def _by_row(model: Model, rows: Selection, options: FitOptions) -> Training:
+    fields = Training()
+    if options.scores:
+        fields["scores"] = model.projection.transform(rows.values)
+    if not options.include:
+        return fields
+    pca = model.pca("include")
+    if options.scores and "contributions" in options.include:
+        fields["row_contributions"] = interpretation.row_contributions(pca, rows.sample)
+    if options.scores and "cos2" in options.include:
+        fields["row_cos2"] = interpretation.row_cos2(pca, rows.values)
+    if "steps" in options.include:
+        fields["steps"] = textbook.explain(rows.sample, options, pca)
+    return fields
+
+
 def _order(model: Model, first: Model) -> Positions:
     """Where each of the first model's columns is in this one."""
     names, wanted = model.columns.names, first.columns.names
+    width, wanted_width = model.projection.n_features, first.projection.n_features
     if names is not None and wanted is not None:
         if not (unshared := set(names) ^ set(wanted)):
             at = {name: position for position, name in enumerate(names)}
             return np.array([at[name] for name in wanted])
         cause = f"only one has the column {quoted(min(unshared))}"
-    elif model.fitted.n_features == first.fitted.n_features:
-        return np.arange(first.fitted.n_features)
+    elif width == wanted_width:
+        return np.arange(width)
     else:
-        cause = f"they have {model.fitted.n_features} and {first.fitted.n_features} columns"
+        cause = f"they have {width} and {wanted_width} columns"
     raise InvalidError("mismatched_models", f"{model.id} and {first.id} can't merge: {cause}.")

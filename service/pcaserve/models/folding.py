@@ -1,21 +1,24 @@
 """Tables, one after another, folded into one summary."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
 
 from pcaserve.engine.sample import Sample
 from pcaserve.engine.summary import Summary
+from pcaserve.engine.threads import one_blas_thread
 from pcaserve.errors import InvalidError
+from pcaserve.fields import Notice
+from pcaserve.models import steps
+from pcaserve.models.model_options import ModelOptions
 from pcaserve.tables.columns import Columns
 from pcaserve.tables.limits import Limits
-from pcaserve.tables.selection import SampleOptions, select_sample
-from pcaserve.tables.table import REPEATED_NAMES, Table
+from pcaserve.tables.report import Input, summed
+from pcaserve.tables.selection import select_sample
+from pcaserve.tables.table import Table
 
 ROWS_PER_COLUMN = 4
 STEP_CELLS = 1 << 18
-COUNTS = ("rows_read", "rows_dropped", "missing_cells")
 
 
 @dataclass(frozen=True)
@@ -24,12 +27,8 @@ class Folded:
 
     found: Summary | None
     columns: Columns
-    report: dict[str, Any]
-    notices: list[tuple[str, str]]
-
-    @classmethod
-    def nothing(cls, columns: Columns) -> "Folded":
-        return cls(None, columns, dict.fromkeys(COUNTS, 0), [])
+    report: Input
+    warnings: Sequence[Notice]
 
     @property
     def summary(self) -> Summary:
@@ -37,20 +36,18 @@ class Folded:
             raise InvalidError("too_few_rows", "There is no complete row with any weight.")
         return self.found
 
-    def merge(self, other: "Folded") -> "Folded":
-        found = (
-            self.found.merge(other.found)
-            if self.found and other.found
-            else self.found or other.found
-        )
-        notices = self.notices if self.found else other.notices
-        counts = {name: self.report[name] + other.report[name] for name in COUNTS}
-        return Folded(found, self.columns, other.report | self.report | counts, notices)
+    def merge(self, later: "Folded") -> "Folded":
+        report = summed(self.report, later.report)
+        if self.found is None:
+            return Folded(later.found, self.columns, report, later.warnings)
+        with one_blas_thread():
+            found = self.found if later.found is None else self.found.merge(later.found)
+        return Folded(found, self.columns, report, self.warnings)
 
 
 def fold_tables(
     tables: Iterable[Table],
-    options: SampleOptions,
+    options: ModelOptions,
     limits: Limits,
     columns: Columns | None = None,
     turn: Callable[[], AbstractContextManager[object]] = nullcontext,
@@ -61,34 +58,40 @@ def fold_tables(
 
     Beside the columns `of_model`, any others are ignored.
     """
-    report = dict[str, Any].fromkeys(COUNTS, 0)
-    notices: list[tuple[str, str]] = []
+    preparation = steps.parse(options.prepare)
+    seen: Folded | None = None  # all but the summary
 
     def samples() -> Iterator[Sample]:
-        nonlocal columns, report
+        nonlocal seen
         for table in tables:
-            table.first_row = report["rows_read"]
-            renamed = table.number_repeated_names()
+            table.first_row = seen.report["rows_read"] if seen else 0
+            table.number_repeated_names()
             if not of_model and any(labels.fault for labels in table.labels.values()):
                 select_sample(table, options)  # raises it, unless the column is left out
-            rows = select_sample(table, options, columns and columns.find_in(table))
-            if not table.first_row:
-                notices.extend([REPEATED_NAMES] * renamed + rows.notices())
-            columns, said = columns or rows.columns, rows.report()
-            said.pop("dropped_rows", None)  # there could be any number
-            report = said | report | {name: report[name] + said[name] for name in COUNTS}
-            width = len(columns.positions)
-            limits.check(min(report["rows_read"], ROWS_PER_COLUMN * width), width, "summary")
+            known = seen.columns if seen else columns
+            rows = select_sample(table, options, known and known.find_in(table))
+            report = rows.report()
+            report.pop("dropped_rows", None)  # there could be any number
+            if seen:
+                seen = replace(seen, report=summed(seen.report, report))
+            else:
+                seen = Folded(
+                    None, known or rows.columns, report, [*table.warnings, *rows.notices()]
+                )
+            width = rows.values.shape[1]
+            limits.check(min(seen.report["rows_read"], ROWS_PER_COLUMN * width), width, "summary")
             if len(rows.values) and (rows.weights is None or rows.weights.any()):
+                with rows:
+                    rows.values = steps.apply(preparation, rows.values)
                 yield rows.sample
 
     summary = None
     for sample in _gathered(samples()):
-        with turn():
+        with turn(), one_blas_thread():
             more = Summary.of(sample)
             summary = summary.merge(more) if summary else more
-    assert columns is not None  # every reader gives a table or an error
-    return Folded(summary, columns, report, notices)
+    assert seen is not None  # every reader gives a table or an error
+    return replace(seen, found=summary)
 
 
 def _gathered(samples: Iterable[Sample]) -> Iterator[Sample]:
@@ -99,7 +102,9 @@ def _gathered(samples: Iterable[Sample]) -> Iterator[Sample]:
         held.append(sample)
         rows += sample.rows
         if rows >= ROWS_PER_COLUMN * sample.width and rows * sample.width >= STEP_CELLS:
-            sample, held, rows = Sample.joined(held), [], 0
-            yield sample
+            joined = Sample.joined(held)
+            held.clear()
+            rows = 0
+            yield joined
     if held:
         yield Sample.joined(held)

@@ -1,76 +1,263 @@
-"""A fitted model, with what is needed to apply it to a posted table."""
+"""A fitted model, and all that can be done with it to new rows."""
 
-import secrets
-import time
+import os
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
-from functools import lru_cache
-from typing import Any
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+from warnings import warn
 
+import numpy as np
+
+from pcaserve.engine import monitor, textbook
 from pcaserve.engine.arrays import Floats
-from pcaserve.engine.choice import Rule
-from pcaserve.engine.monitor import ControlLimits
+from pcaserve.engine.expectation import expected
+from pcaserve.engine.lda import Lda
 from pcaserve.engine.pca import Pca
 from pcaserve.engine.projection import Projection
 from pcaserve.engine.summary import Summary
-from pcaserve.errors import InvalidError
-from pcaserve.models.options import ModelOptions
+from pcaserve.errors import InvalidError, PcaserveWarning, quoted
+from pcaserve.fields import Notice
+from pcaserve.models import steps
+from pcaserve.models.descriptions import (
+    Diagnosis,
+    ModelDescription,
+    ModelSummary,
+    Prediction,
+    Reconstruction,
+    Training,
+    describe_scaler,
+)
+from pcaserve.models.ids import timestamp
+from pcaserve.models.methods.base import Method
+from pcaserve.models.model_options import ModelOptions
+from pcaserve.models.rows import (
+    Blank,
+    DiagnoseOptions,
+    MatchOptions,
+    TransformOptions,
+    matched,
+    scores_in,
+)
+from pcaserve.models.steps.base import Step
+from pcaserve.tables import objects
 from pcaserve.tables.columns import Columns
+from pcaserve.tables.read_options import ReadOptions
+from pcaserve.tables.selection import Selection
+from pcaserve.tables.table import Table
 
-MODEL_PREFIX = "mdl_"
-
-
-def new_id(prefix: str = MODEL_PREFIX) -> str:
-    """The time in microseconds, so that ids sort by age, and 128 random bits."""
-    return f"{prefix}{time.time_ns() // 1000:014x}{secrets.token_hex(16)}"
-
-
-def timestamp(seconds: float | None = None) -> str:
-    """A time, by default now, in a form that sorts as text."""
-    whole, millis = divmod(int((time.time() if seconds is None else seconds) * 1000), 1000)
-    return f"{_to_the_second(whole)}.{millis:03d}Z"
+Reading = TypeVar("Reading", bound=ReadOptions)
+Rows = Any  # an array, a list of rows, a pandas or Arrow table, or the path of a file
 
 
-@lru_cache(maxsize=8)
-def _to_the_second(seconds: int) -> str:
-    return time.strftime("%Y-%m-%dT%H:%M:%S", time.gmtime(seconds))
-
-
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Model:
-    fitted: Projection
+    """A row's `columns` go through the `steps`, and the `method` turns them into scores.
+
+    The fields of a fit's reply, such as `components`, are attributes too.
+    """
+
     columns: Columns
+    steps: tuple[Step, ...]
+    method: Method
     options: ModelOptions
-    limits: ControlLimits | None = None
-    rotated_loadings: Floats | None = None
-    suggestions: dict[Rule, int] | None = None
     summary: Summary | None = None  # of the rows, if the model is updatable
-    id: str = ""  # until it is `named`
+    training: Training = field(default_factory=Training)
+    id: str | None = None  # until it is stored
     created_at: str = field(default_factory=timestamp)
     expires_at: str | None = None
+
+    # For a caller in Python. Each takes the options of the call of its name, and reads the rows.
+
+    def transform(self, rows: Rows, **options: Any) -> Floats:
+        """The rows' scores."""
+        table, given = self._read(rows, TransformOptions, options)
+        return self.scores_of(self.match(table, given), given.n_components)
+
+    def inverse_transform(self, scores: Rows, **options: Any) -> Floats:
+        """Rows in the original units. The leading scores alone will do."""
+        table, given = objects.read_with(scores, ReadOptions.of(options))
+        return self.rows_of(self.match_scores(table, given))
+
+    def reconstruct(self, rows: Rows, **options: Any) -> Floats:
+        """The rows with only their leading components."""
+        table, given = self._read(rows, TransformOptions, options)
+        return self.reconstruction(self.match(table, given), given.n_components)["data"]
+
+    def predict(self, rows: Rows, **options: Any) -> np.ndarray:
+        """Each row's likeliest class, under LDA."""
+        table, given = self._read(rows, MatchOptions, options)
+        return np.array(self.prediction(self.match(table, given))["labels"], object)
+
+    def predict_proba(self, rows: Rows, **options: Any) -> Floats:
+        """Each row's probability of each of `classes`."""
+        table, given = self._read(rows, MatchOptions, options)
+        return self.prediction(self.match(table, given))["probabilities"]
+
+    def diagnose(self, rows: Rows, **options: Any) -> Diagnosis:
+        """How unusual each row is: the fields of that call's reply."""
+        table, given = self._read(rows, DiagnoseOptions, options)
+        selection = self.match(table, given, blank="refuse")
+        diagnosis = self.diagnosis(selection, with_contributions=bool(given.include))
+        issue(selection.all_warnings())
+        if not selection.is_plain:
+            diagnosis.update(selection.remarks())  # type: ignore[typeddict-item]
+        return diagnosis
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the export file, which `pcaserve.load` and a server's import both take."""
+        from pcaserve.models import model_file  # which imports this
+
+        Path(path).write_bytes(model_file.encode(self))
+
+    def _read(self, rows: Rows, kind: type[Reading], given: Any) -> tuple[Table, Reading]:
+        return objects.read_with(rows, kind.of(given), self.options.na_values)
+
+    if not TYPE_CHECKING:  # or mypy would let any misspelt attribute pass
+
+        def __getattr__(self, name: str) -> Any:
+            if name in _FIELDS:
+                fields = self.describe() | self.training
+                if name in fields:
+                    return fields[name]
+            raise AttributeError(f"This model has no {name!r}.")
+
+        def __dir__(self) -> list[str]:
+            return [*super().__dir__(), *self.describe(), *self.training]
+
+    def __repr__(self) -> str:
+        found = self.projection
+        return f"<Model: {self.options.method}, {found.n_features} → {found.n_components} columns>"
+
+    # On rows that have been read. Routes state their cost between `match` and the rest.
+
+    def match(self, table: Table, options: MatchOptions, blank: Blank = "fill") -> Selection:
+        return matched(table, self.columns, options, blank, can_fill=self.method.pca is not None)
+
+    def match_scores(self, table: Table, options: ReadOptions) -> Selection:
+        return scores_in(table, self.score_names(), options)
+
+    def prepared(self, rows: Selection) -> Floats:
+        """As the method takes them: after the steps, and without gaps."""
+        values = rows.values
+        if self.steps:
+            with rows:
+                values = steps.apply(self.steps, values)
+        return expected(self.pca("missing=model"), values) if rows.must_fill else values
+
+    def scores_of(self, rows: Selection, n_components: int | None = None) -> Floats:
+        return self.method.projection.transform(self.prepared(rows), n_components)
+
+    def rows_of(self, scores: Selection) -> Floats:
+        prepared = self.pca("inverse-transform").inverse_transform(scores.values)
+        return steps.undo(self.steps, prepared)
+
+    def reconstruction(self, rows: Selection, n_components: int | None) -> Reconstruction:
+        pca = self.pca("reconstruct")
+        prepared = self.prepared(rows)
+        rebuilt = steps.undo(self.steps, pca.reconstruct(prepared, n_components))
+        original = steps.undo(self.steps, prepared) if rows.must_fill else rows.values
+        error = textbook.rmse(original, rebuilt)
+        return {"data": rebuilt, "features": self.columns.names, "rmse": error}
+
+    def prediction(self, rows: Selection) -> Prediction:
+        classifier = self.classifier("predict")
+        probabilities = classifier.probabilities(self.prepared(rows))
+        labels = [classifier.classes[at] for at in probabilities.argmax(axis=1).tolist()]
+        return {"labels": labels, "classes": classifier.classes, "probabilities": probabilities}
+
+    def diagnosis(self, rows: Selection, *, with_contributions: bool = False) -> Diagnosis:
+        pca, limits = self.pca("diagnose"), self.method.limits
+        prepared = self.prepared(rows)
+        if rows.must_fill:
+            rows.warnings += rows.unseen()
+        t2, spe = monitor.statistics(pca, prepared)
+        diagnosis: Diagnosis = {
+            "t2": t2,
+            "spe": spe,
+            "limits": limits,
+            "t2_alarm": None if limits is None else t2 > limits.t2,
+            "spe_alarm": None if limits is None else spe > limits.spe,
+        }
+        if with_contributions:
+            in_t2, in_spe = monitor.contributions(pca, prepared)
+            diagnosis["t2_contributions"] = in_t2
+            diagnosis["spe_contributions"] = in_spe
+            diagnosis["features"] = self.columns.names
+        return diagnosis
+
+    # The model itself.
+
+    @property
+    def projection(self) -> Projection:
+        return self.method.projection
+
+    def pca(self, action: str) -> Pca:
+        if (pca := self.method.pca) is None:
+            raise self._wrong_method(f"{action} needs a PCA model")
+        return pca
+
+    def classifier(self, action: str) -> Lda:
+        if (classifier := self.method.classifier) is None:
+            raise self._wrong_method(f"{action} needs a model fitted with method=lda")
+        return classifier
+
+    def _wrong_method(self, need: str) -> InvalidError:
+        return InvalidError("wrong_method", f"{need}, and this has method={self.options.method}.")
+
+    def score_names(self, count: int | None = None) -> list[str]:
+        count = count or self.projection.n_components
+        return [f"{self.method.score_prefix}{at + 1}" for at in range(count)]
 
     def named(self, id: str, created: float, ttl: float | None) -> "Model":
         """As it is stored. Times are in seconds."""
         expires_at = None if ttl is None else timestamp(created + ttl)
         return replace(self, id=id, created_at=timestamp(created), expires_at=expires_at)
 
-    def heading(self) -> dict[str, Any]:
+    def heading(self) -> ModelSummary:
         """What a listing shows."""
-        count = self.fitted.n_samples
+        projection = self.projection
+        count = projection.n_samples
         return {
             "id": self.id,
             "method": self.options.method,
             "created_at": self.created_at,
             "expires_at": self.expires_at,
             "n_samples": int(count) if count.is_integer() else count,
-            "n_features": self.fitted.n_features,
-            "n_components": self.fitted.n_components,
+            "n_features": projection.n_features,
+            "n_components": projection.n_components,
         }
 
-    def pca(self, action: str) -> Pca:
-        if not isinstance(self.fitted, Pca):
-            raise InvalidError("wrong_method", f"{action} needs a PCA model, and this one is LDA.")
-        return self.fitted
+    def describe(self) -> ModelDescription:
+        projection = self.projection
+        return {
+            **self.heading(),
+            "options": self.options.applied(),
+            "solver": projection.solver,
+            **describe_scaler(projection.scaler, self.columns.names),
+            "components": projection.components,
+            "explained_variance": projection.explained_variance,
+            "explained_variance_ratio": projection.explained_variance_ratio,
+            "cumulative_variance_ratio": projection.cumulative_variance_ratio,
+            "singular_values": projection.singular_values,
+            **self.method.describe(self.options),
+        }
 
-    def score_names(self, count: int | None = None) -> list[str]:
-        prefix = "PC" if self.options.method == "pca" else "LD"
-        return [f"{prefix}{at + 1}" for at in range(count or self.fitted.n_components)]
+    def notices(self) -> Iterator[Notice]:
+        """What its maker should be told."""
+        constant = self.projection.scaler.constant
+        if constant.size:
+            names = ", ".join(quoted(self.columns.labels[at]) for at in constant[:5])
+            more = f" and {constant.size - 5} more" if constant.size > 5 else ""
+            message = f"Constant columns have no part in the model: {names}{more}."
+            yield Notice(code="constant_features", message=message)
+        yield from self.method.warnings(self.columns, self.options)
+
+
+_FIELDS = {*ModelDescription.__annotations__, *Training.__annotations__}
+
+
+def issue(notices: Iterable[Notice]) -> None:
+    """As Python's warnings, at the line of whoever called this one's caller."""
+    for notice in notices:
+        warn(notice["message"], PcaserveWarning, stacklevel=3)

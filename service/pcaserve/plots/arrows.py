@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Circle
 from matplotlib.transforms import Bbox
 
-from pcaserve.engine import reading
+from pcaserve.engine import interpretation
 from pcaserve.engine.arrays import Floats
 from pcaserve.plots.canvas import GREY, INK
 from pcaserve.plots.points import name_plane, scatter
@@ -20,7 +20,9 @@ LETTER, LINE = 0.03, 0.07
 
 
 def circle(figure: Figure, subject: Subject) -> None:
-    tips = reading.column_correlations(subject.pca, subject.model.options.ddof)[subject.shown].T
+    tips = interpretation.column_correlations(subject.pca, subject.model.options.ddof)[
+        subject.shown
+    ].T
     figure.set_size_inches(6.4, 6)
     axes = _square(figure, subject, 1.3)
     axes.add_patch(Circle((0, 0), 1, fill=False, color=GREY))

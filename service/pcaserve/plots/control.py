@@ -15,7 +15,7 @@ MOST_LINEAR_RANGE = 15
 
 
 def charts(figure: Figure, subject: Subject) -> None:
-    statistics, limits = subject.statistics, subject.model.limits
+    statistics, limits = subject.statistics, subject.model.method.limits
     figure.set_size_inches(7.5, 0.8 + 2.1 * len(statistics))
     panels = figure.subplots(len(statistics), sharex=True, squeeze=False)[:, 0]
     for axes, (name, values) in zip(panels, statistics.items(), strict=True):

@@ -2,10 +2,11 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
-from pcaserve.engine import monitor, steps
+from pcaserve.engine import monitor, textbook
 from pcaserve.engine.arrays import Floats
 from pcaserve.engine.sample import Sample
 from pcaserve.plots.subject import Subject, legible, percent, strongest
@@ -60,7 +61,7 @@ def how_read(subject: Subject) -> Finding:
 
 
 def importance(subject: Subject) -> Finding:
-    fitted = subject.model.fitted
+    fitted = subject.model.projection
     lines = [
         (name, f"{variance**0.5:.4g}", f"{variance:.4g}", percent(share), percent(total))
         for name, variance, share, total in zip(
@@ -84,7 +85,7 @@ def leading_columns(subject: Subject) -> Finding:
         for component, loadings in enumerate(subject.loadings[:MOST_LINES])
     ]
     heads = ("Component", f"Columns, with their {'loadings' if subject.is_pca else 'coefficients'}")
-    note = _first(len(lines), subject.model.fitted.n_components)
+    note = _first(len(lines), subject.model.projection.n_components)
     return Finding("Leading columns", note, heads, lines)
 
 
@@ -110,8 +111,8 @@ def redundant_pairs(subject: Subject) -> Finding:
         return Finding(title, "There are too few rows to tell.")
     if values.shape[1] > MOST_PAIRED_COLUMNS:
         return Finding(title, f"Pairs are sought only among up to {MOST_PAIRED_COLUMNS:,} columns.")
-    correlation, _ = steps.correlation(Sample(values))
-    first, second = steps.redundant_pairs(correlation, REDUNDANT)
+    correlation, _ = textbook.correlation(Sample(values))
+    first, second = textbook.redundant_pairs(correlation, REDUNDANT)
     lines = [
         (*_names(subject, pair), f"{correlation[pair]:+.3f}")
         for pair in zip(first[:MOST_LINES], second, strict=False)
@@ -170,7 +171,7 @@ def _some(items: Sequence[object]) -> str:
     return ", ".join(map(str, items[:MOST_LINES])) + more
 
 
-def _rows(numbers: Sequence[int]) -> str:
+def _rows(numbers: Any) -> str:
     return f"row{'s' * (len(numbers) > 1)} {_some(numbers)}" if len(numbers) else ""
 
 

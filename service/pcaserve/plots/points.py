@@ -26,7 +26,7 @@ MOST_ELONGATION = 5
 
 def scores(figure: Figure, subject: Subject) -> None:
     shown = subject.shown
-    points = drawable(subject.model.fitted.transform(subject.posted.values, max(shown) + 1))
+    points = drawable(subject.model.projection.transform(subject.posted.values, max(shown) + 1))
     points = points[:, shown]
     figure.set_size_inches(7.5, 5.2)
     axes = figure.subplots()

@@ -1,12 +1,10 @@
 """One HTML file with everything in it, to be read and forwarded."""
 
 from base64 import b64encode
-from collections.abc import Sequence
 from importlib.resources import files
 
 from jinja2 import Environment, StrictUndefined
 
-from pcaserve.models.notices import notices
 from pcaserve.plots import findings
 from pcaserve.plots.kinds import KINDS
 from pcaserve.plots.subject import Subject, percent
@@ -23,25 +21,27 @@ _TEMPLATE = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=
 )
 
 
-def report(subject: Subject, warnings: Sequence[str], policy: str) -> bytes:
+def report(subject: Subject, policy: str) -> bytes:
     """The content security `policy` is written in, since a forwarded file has no headers."""
     model, has_rows = subject.model, subject.rows is not None
     before = [findings.how_read(subject)] if has_rows else []
     before += [findings.importance(subject), findings.leading_columns(subject)]
-    if model.rotated_loadings is not None:
-        before.append(findings.rotated_columns(subject, model.rotated_loadings))
+    if model.method.rotated_loadings is not None:
+        before.append(findings.rotated_columns(subject, model.method.rotated_loadings))
     after = [findings.redundant_pairs(subject)] if has_rows else []
     if has_rows and subject.is_pca:
         after.append(findings.unusual_rows(subject))
+    warnings = [*(subject.rows.all_warnings() if subject.rows else ()), *model.notices()]
     page = _TEMPLATE.render(
         policy=policy,
         model=model.heading(),
-        title="Principal component analysis" if subject.is_pca else "Linear discriminant analysis",
-        share=percent(model.fitted.cumulative_variance_ratio[-1]),
+        title=model.method.title,
+        share=percent(model.projection.cumulative_variance_ratio[-1]),
         variance_name=subject.variance_name,
+        steps=", ".join(model.options.prepare),
         centred=model.options.center,
         scaling=SCALINGS[model.options.applied_scaling],
-        warnings=[*warnings, *(message for _, message in notices(model))],
+        warnings=[warning["message"] for warning in warnings],
         has_rows=has_rows,
         before=before,
         # As images, the plots can't clash over ids or styles.

@@ -1,7 +1,7 @@
 """What is drawn: a model, perhaps some rows, and the choice of components."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -32,13 +32,13 @@ class Subject:
 
     def __post_init__(self) -> None:
         for count in (self.x, self.y, *(self.ranks or ())):
-            self.model.fitted.leading(count)
+            self.model.projection.leading(count)
         if self.x is not None and self.x == self.y:
             raise InvalidError("conflicting_options", "x and y must be different components.")
 
     @property
     def is_pca(self) -> bool:
-        return isinstance(self.model.fitted, Pca)
+        return self.model.method.pca is not None
 
     @property
     def pca(self) -> Pca:
@@ -47,19 +47,19 @@ class Subject:
     @property
     def shown(self) -> list[int]:
         """The components on the axes, from 0: two, unless the model has only one."""
-        if self.model.fitted.n_components == 1:
+        if self.model.projection.n_components == 1:
             return [0]
         x = self.x or (2 if self.y == 1 else 1)
         return [x - 1, (self.y or (2 if x == 1 else 1)) - 1]
 
     @property
     def shown_ranks(self) -> list[int]:
-        most = self.model.fitted.n_components
+        most = self.model.projection.n_components
         return sorted(set(self.ranks or (min(rank, most) for rank in DEFAULT_RANKS)))
 
     def axis_name(self, component: int) -> str:
         name = self.model.score_names(component + 1)[-1]
-        return f"{name} ({percent(self.model.fitted.explained_variance_ratio[component])})"
+        return f"{name} ({percent(self.model.projection.explained_variance_ratio[component])})"
 
     @property
     def variance_name(self) -> str:
@@ -70,12 +70,13 @@ class Subject:
     @property
     def loadings(self) -> Floats:
         """k × p. A discriminant has only its coefficients."""
-        return self.pca.loadings if self.is_pca else self.model.fitted.components
+        return self.pca.loadings if self.is_pca else self.model.projection.components
 
-    @property
+    @cached_property
     def posted(self) -> Selection:
+        """The rows as the method takes them: after the model's steps, and without gaps."""
         assert self.rows is not None
-        return self.rows
+        return replace(self.rows, values=self.model.prepared(self.rows))
 
     @property
     def row_numbers(self) -> Positions:
@@ -94,7 +95,7 @@ class Subject:
 
     @cached_property
     def z(self) -> Floats:
-        return drawable(self.model.fitted.scaler.apply(self.posted.values))
+        return drawable(self.model.projection.scaler.apply(self.posted.values))
 
     @cached_property
     def statistics(self) -> dict[str, Floats]:
@@ -108,7 +109,7 @@ class Subject:
 
     @property
     def limits(self) -> dict[str, float]:
-        limits = self.model.limits
+        limits = self.model.method.limits
         return {"T²": limits.t2, "SPE": limits.spe} if limits else {}
 
 

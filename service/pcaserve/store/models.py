@@ -3,7 +3,7 @@
 import re
 import time
 from datetime import datetime
-from typing import Any
+from typing import cast
 
 from pcaserve.errors import (
     ConflictError,
@@ -13,8 +13,11 @@ from pcaserve.errors import (
     StoreFullError,
     quoted,
 )
-from pcaserve.models.model import MODEL_PREFIX, Model, timestamp
-from pcaserve.store import expiry, model_file
+from pcaserve.models import model_file, record
+from pcaserve.models.descriptions import DamagedModel, ModelSummary
+from pcaserve.models.ids import MODEL_PREFIX, timestamp
+from pcaserve.models.model import Model
+from pcaserve.store import expiry
 from pcaserve.store.base import Store
 from pcaserve.store.cache import Cache, Entry
 
@@ -23,6 +26,8 @@ MODEL_ID = re.compile(MODEL_PREFIX + "[0-9a-f]{46}")
 ALIAS = re.compile(rf"(?!{MODEL_PREFIX}|merge$|import$)[a-z0-9][a-z0-9._-]{{0,99}}")
 MAX_ALIASES = 10_000
 QUICK_BYTES = 1 << 16
+
+Heading = ModelSummary | DamagedModel
 
 
 class Models:
@@ -33,7 +38,7 @@ class Models:
         self._tenant, self._models, self._aliases = tenant, f"{tenant}/models", f"{tenant}/aliases"
 
     def add(self, model: Model, file: bytes) -> None:
-        key = self.key(model.id)
+        key = self.key(str(model.id))
         if model.expires_at:
             expiry.schedule(self._store, key, datetime.fromisoformat(model.expires_at).timestamp())
         try:
@@ -63,8 +68,10 @@ class Models:
         trusted_until = time.monotonic() + self._store.lease_seconds
         cache_key, model_id = f"{self._tenant}/{name}", self._id_of(name)
         entry = self._cache.peek(cache_key)
-        if not (entry and entry.model.id == model_id and self._store.has(self.key(entry.model.id))):
-            data = self._store.get(self.key(model_id), limit) if model_id else None
+        if model_id is None:
+            entry = None
+        elif not (entry and entry.model.id == model_id and self._store.has(self.key(model_id))):
+            data = self._store.get(self.key(model_id), limit)
             if data is not None and len(data) == limit:
                 return None
             entry = None if data is None else Entry(_decoded(data), len(data))
@@ -87,7 +94,7 @@ class Models:
             self._store.delete(key)
         self._retire(model_id)
 
-    def page(self, after: str | None, count: int) -> tuple[list[dict[str, Any]], str | None]:
+    def page(self, after: str | None, count: int) -> tuple[list[Heading], str | None]:
         """Headings, newest first, and the id that the next page comes after."""
         ids = [
             name.removesuffix(".npy") for name in self._store.names(self._models, after, count + 1)
@@ -113,7 +120,7 @@ class Models:
                 " reserved.",
             )
         with self._store.lock(self._tenant):
-            model_id = self.load(target).id
+            model_id = str(self.load(target).id)
             is_new = self._target(name) is None
             if is_new and len(self._store.names(self._aliases, None, MAX_ALIASES)) == MAX_ALIASES:
                 raise StoreFullError("quota_exceeded", f"The limit is {MAX_ALIASES:,} aliases.")
@@ -138,13 +145,15 @@ class Models:
         target = self._store.get(f"{self._aliases}/{alias}")
         return None if target is None else target.decode(errors="replace")
 
-    def _heading(self, model_id: str) -> dict[str, Any] | None:
-        head = self._store.get(self.key(model_id), model_file.HEAD_BYTES)
+    def _heading(self, model_id: str) -> Heading | None:
+        head = self._store.get(self.key(model_id), record.HEAD_BYTES)
         try:
-            heading = None if head is None else model_file.read_heading(head)
+            heading = None if head is None else record.read_heading(head)
         except DamagedError as error:
             return {"id": model_id, "error": error.detail}
-        return None if heading is None or _expired(heading.get("expires_at")) else heading
+        if heading is None or _expired(heading.get("expires_at")):
+            return None
+        return cast(ModelSummary, heading)
 
     def key(self, model_id: str) -> str:
         if not MODEL_ID.fullmatch(model_id):
@@ -156,7 +165,7 @@ def _decoded(file: bytes) -> Model:
     try:
         return model_file.decode(file)
     except DamagedError as error:
-        error.detail += " Restore it from a backup, or delete it and fit again."
+        error.remedies.append("Restore it from a backup, or delete it and fit again.")
         raise
 
 

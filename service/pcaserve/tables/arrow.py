@@ -6,14 +6,14 @@ from typing import Any, BinaryIO
 
 import pyarrow as pa
 
-from pcaserve.errors import UnreadableError, UnsupportedError
+from pcaserve.errors import InvalidError, UnreadableError, UnsupportedError
 from pcaserve.tables.batches import in_step, join
 from pcaserve.tables.columnar import arrow_sizes, reading, writing
 from pcaserve.tables.formats import Chunks
 from pcaserve.tables.limits import LABEL_BYTES, Limits
-from pcaserve.tables.options import ReadOptions
+from pcaserve.tables.read_options import ReadOptions
 from pcaserve.tables.sources import Body, Source, read_fully
-from pcaserve.tables.table import Frame, Table
+from pcaserve.tables.table import Frame, Table, distinct_names
 
 _FILE_MAGIC = b"ARROW1\0\0"
 _HEAD_BYTES = 72
@@ -31,6 +31,18 @@ def read(body: Body, options: ReadOptions, limits: Limits) -> Table:
             _check_ended(source)
         batches = pa.ipc.open_stream(stream)
         return join(in_step(reading.tables(batches, batches.schema, options, limits, True)), limits)
+
+
+def read_frame(frame: Any, options: ReadOptions, limits: Limits) -> Table:
+    """An Arrow or pandas table, or any other that Arrow takes."""
+    try:
+        if hasattr(frame, "iloc"):  # Arrow wants a pandas table's names distinct, and as text
+            frame = frame.set_axis(distinct_names(list(map(str, frame.columns))), axis=1)
+        table = pa.table(frame)
+    except (pa.ArrowException, TypeError, ValueError) as error:
+        raise InvalidError("not_a_table", f"The table can't be read: {error}") from None
+    parts = reading.tables(table.to_batches(), table.schema, options, limits, True)
+    return join(in_step(parts), limits)
 
 
 def read_batches(file: BinaryIO, options: ReadOptions, limits: Limits) -> Iterator[Table]:

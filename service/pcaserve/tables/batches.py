@@ -86,9 +86,7 @@ Fault = TypeVar("Fault", bound=PcaserveError)
 
 def move(fault: Fault, offset: int) -> Fault:
     """Count a fault's row from the top of the table, where its part starts at row `offset`."""
-    if fault.row is not None and offset:
-        fault.detail = fault.detail.replace(f"Row {fault.row},", f"Row {fault.row + offset},", 1)
-        fault.args = (fault.detail,)
+    if fault.row is not None:
         fault.row += offset
     return fault
 

@@ -3,13 +3,13 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from difflib import get_close_matches
 from functools import cached_property
 
 from pydantic import Field
 
-from pcaserve.engine.options import Options
-from pcaserve.errors import InvalidError, quoted
+from pcaserve.errors import InvalidError, quoted, suggestion
+from pcaserve.options import Options
+from pcaserve.tables.report import Reason
 from pcaserve.tables.table import Table
 
 Column = int | str
@@ -75,10 +75,11 @@ class Columns:
         )
 
 
-def choose(table: Table, options: ColumnOptions, roles: dict[int, str]) -> Columns:
+def choose(table: Table, options: ColumnOptions, roles: dict[int, Reason]) -> Columns:
     """The columns to analyse. `roles` has those that serve as labels or weights."""
     width = table.values.shape[1]
-    left_out = dict.fromkeys(locate(table, options.exclude, "exclude"), "excluded") | roles
+    left_out: dict[int, str] = dict.fromkeys(locate(table, options.exclude, "exclude"), "excluded")
+    left_out |= roles
     if options.features is None:
         left_out |= carried(table)
         positions = [at for at in range(width) if at not in left_out]
@@ -96,13 +97,14 @@ def choose(table: Table, options: ColumnOptions, roles: dict[int, str]) -> Colum
     return Columns(width, positions, names)
 
 
-def carried(table: Table) -> dict[int, str]:
+def carried(table: Table) -> dict[int, Reason]:
     """The columns that describe rows rather than measure them, each with the reason."""
-    reasons: dict[int, str] = {
+    reasons: dict[int, Reason] = {
         at: labels.reason for at, labels in table.labels.items() if labels.fault is None
     }
     names = table.names or ()
-    return reasons | {at: "id" for at, name in enumerate(names) if is_identifier(name)}
+    reasons.update((at, "id") for at, name in enumerate(names) if is_identifier(name))
+    return reasons
 
 
 def locate(table: Table, columns: Sequence[Column], option: str) -> list[int]:
@@ -133,9 +135,3 @@ def _rejoined(pieces: list[str], known: dict[str, int]) -> Iterator[str]:
         end = next((end for end in ends if ",".join(pieces[start:end]) in known), start + 1)
         yield ",".join(pieces[start:end])
         start = end
-
-
-def suggestion(name: str, known: Sequence[str]) -> str:
-    by_folded = {candidate[:100].lower(): candidate for candidate in known[:5000]}
-    close = get_close_matches(name[:100].lower(), by_folded, n=1)
-    return f" Did you mean {quoted(by_folded[close[0]])}?" if close else ""

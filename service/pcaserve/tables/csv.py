@@ -11,7 +11,7 @@ import orjson
 from pcaserve.tables.batches import in_step, join
 from pcaserve.tables.formats import Chunks
 from pcaserve.tables.limits import Limits
-from pcaserve.tables.options import ReadOptions
+from pcaserve.tables.read_options import ReadOptions
 from pcaserve.tables.sources import Body, BodyFile
 from pcaserve.tables.table import Frame, Label, Table
 from pcaserve.tables.text import reader

@@ -4,17 +4,20 @@ import math
 import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from importlib import import_module
 from typing import BinaryIO, Protocol, cast
 
 from pcaserve.errors import UnreadableError, UnsupportedError, quoted
+from pcaserve.tables import gzip
 from pcaserve.tables.limits import Limits
-from pcaserve.tables.options import ReadOptions
-from pcaserve.tables.sources import Body
+from pcaserve.tables.read_options import ReadOptions
+from pcaserve.tables.sources import Body, count_byte
 from pcaserve.tables.table import Frame, Table
 
 Chunks = Iterable[bytes | memoryview]
+
+QUICK_CELLS = 1 << 18
 
 
 class Codec(Protocol):
@@ -37,12 +40,14 @@ class Format:
     module: str
     media_types: tuple[str, ...]
     matches: Callable[[Body], object]  # whether the first bytes show this format
-    quick_bytes: float = 0  # the longest body that takes only a millisecond or a few
+    # The longest body that takes a millisecond or a few. One that can expand is never quick.
+    quick_bytes: float = 0
+    quick_columns: float = 0  # the same for a reply, since writers spend time on each column
     slow_to_import: bool = False
 
-    def is_quick(self, size: int) -> bool:
-        imported = "codec" in self.__dict__
-        return size < self.quick_bytes and (imported or not self.slow_to_import)
+    def writes_quickly(self, columns: int) -> bool:
+        is_imported = "codec" in self.__dict__
+        return columns < self.quick_columns and (is_imported or not self.slow_to_import)
 
     @cached_property
     def codec(self) -> Codec:
@@ -79,10 +84,10 @@ def _is_text(body: Body) -> bool:
     )
 
 
-QUICK_COLUMNS_BYTES = 12 << 10  # a few bytes can be a column, and each is judged in Python
-
 JSON = Format("json", "json", ("application/json", "text/json"), _is_json, math.inf)
-NPY = Format("npy", "npy", ("application/x-npy",), re.compile(rb"\x93NUMPY").match, math.inf)
+NPY = Format(
+    "npy", "npy", ("application/x-npy",), re.compile(rb"\x93NUMPY").match, math.inf, math.inf
+)
 JSON_LINES = Format(
     "jsonl",
     "jsonl",
@@ -106,7 +111,7 @@ ARROW = Format(
         "application/x-feather",
     ),
     re.compile(rb"\xff\xff\xff\xff|ARROW1\x00").match,
-    QUICK_COLUMNS_BYTES,
+    quick_columns=200,
     slow_to_import=True,
 )
 PARQUET = Format(
@@ -114,7 +119,7 @@ PARQUET = Format(
     "parquet",
     ("application/vnd.apache.parquet", "application/x-parquet", "application/parquet"),
     re.compile(rb"PAR1[\x00-\x08\x0e-\x1f]").match,  # PAR1 alone could be a column's name
-    32 << 10,  # much of it is the footer
+    quick_columns=500,
     slow_to_import=True,
 )
 XLSX = Format(
@@ -125,8 +130,6 @@ XLSX = Format(
         "application/vnd.ms-excel.sheet.macroenabled.12",
     ),
     re.compile(rb"PK\x03\x04").match,
-    16 << 10,
-    slow_to_import=True,
 )
 CSV = Format(
     "csv",
@@ -141,7 +144,8 @@ CSV = Format(
         "application/x-csv",
     ),
     _is_text,
-    QUICK_COLUMNS_BYTES,
+    quick_bytes=12 << 10,  # a few bytes can be a column, and each is judged in Python
+    quick_columns=200,
 )
 
 FORMATS = (JSON, CSV, JSON_LINES, NPY, ARROW, PARQUET, XLSX)
@@ -165,6 +169,12 @@ def media_type_in(content_type: str) -> str:
     return content_type.partition(";")[0].strip().lower()
 
 
+def media_type_of(file_name: str) -> str:
+    """The bytes tell every format but JSON Lines of one line."""
+    is_lines = file_name.removesuffix(".gz").endswith((".jsonl", ".ndjson"))
+    return JSON_LINES.media_types[0] if is_lines else ""
+
+
 def identify(body: Body, media_type: str) -> Format:
     """The format that `media_type` names or, where it says nothing, that the first bytes show."""
     if not body:
@@ -172,12 +182,53 @@ def identify(body: Body, media_type: str) -> Format:
     return _BY_MEDIA_TYPE.get(media_type) or _sniffed(body, media_type)
 
 
+def if_quick(body: Body, media_type: str) -> Format | None:
+    """A small body's format, if it is certain to be read in a moment."""
+    format = _BY_MEDIA_TYPE.get(media_type)
+    if format is None and media_type in _UNDECLARED:
+        format = _by_first_bytes(body)
+    if format is None or not 0 < len(body) < format.quick_bytes or body[:2] == gzip.MAGIC:
+        return None
+    return None if format is JSON and may_expand(body) else format
+
+
+def may_expand(json: Body) -> bool:
+    """Records that each have other keys make a table of far more cells than bytes."""
+    if json.find(b"{", 1) < 0:
+        return False
+    return count_byte(json, b"{") * count_byte(json, b":") > QUICK_CELLS
+
+
+@lru_cache(maxsize=64)
+def for_reply(name: str | None, accept: str) -> Format | None:
+    """The format that the option names, or else that `Accept` prefers. None means JSON."""
+    if name:
+        return WRITABLE.get(name)
+    offers: dict[str, Format | None] = {f.media_types[0]: f for f in WRITABLE.values()}
+    offers["application/json"] = None
+    best, best_quality = None, 0.0
+    for item in accept.lower().split(","):
+        try:
+            quality = float(item.partition("q=")[2].partition(";")[0] or 1)
+        except ValueError:
+            continue
+        if (media_type := media_type_in(item)) in offers and quality > best_quality:
+            best, best_quality = offers[media_type], quality
+    return best
+
+
+def _by_first_bytes(body: Body) -> Format | None:
+    for format in _SNIFFED:
+        if format.matches(body):
+            return format
+    return None
+
+
 def _sniffed(body: Body, media_type: str) -> Format:
     what = f"The content type {quoted(media_type)} isn't known"
     if media_type in _UNDECLARED:
-        for format in _SNIFFED:
-            if format.matches(body):
-                return format
+        if format := _by_first_bytes(body):
+            return format
         what = "The body's first bytes match no known format"
     known = ", ".join(format.media_types[0] for format in FORMATS)
     raise UnsupportedError("unknown_format", f"{what}. Send one of: {known}.")

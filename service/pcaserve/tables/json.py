@@ -10,7 +10,7 @@ from pcaserve.tables.json_dense import Matrix
 from pcaserve.tables.json_slices import BYTES_PER_PARSED_BYTE, Slices
 from pcaserve.tables.json_text import parse
 from pcaserve.tables.limits import Limits
-from pcaserve.tables.options import ReadOptions
+from pcaserve.tables.read_options import ReadOptions
 from pcaserve.tables.sources import Body, BodyFile
 from pcaserve.tables.table import Table
 
@@ -22,8 +22,8 @@ _NOTHING_ELSE = (b'{"data":[]}', b'{"data": []}', b"[]")
 _EXAMPLE = 'Send a list of rows, [[1, 2]], or of records, [{"a": 1}], bare or as {"data": …}.'
 
 
-def read(body: Body, options: ReadOptions, limits: Limits, begun: Matrix | None = None) -> Table:
-    if found := cut_out_numbers(body, limits, begun):
+def read(body: Body, options: ReadOptions, limits: Limits) -> Table:
+    if found := cut_out_numbers(body, limits):
         table, rest = found
         if rest in _NOTHING_ELSE:
             return table
@@ -50,22 +50,15 @@ def read_batches(file: BinaryIO, options: ReadOptions, limits: Limits) -> Iterat
         )
 
 
-def find_matrix(body: Body, end: int) -> Matrix | None:
-    """The first `data` that opens before `end`, still unread."""
-    opening = _OPENING.match(body, 0, end) or _DATA.search(body, 0, end)
-    return opening and Matrix(opening.end())
-
-
-def cut_out_numbers(
-    body: Body, limits: Limits, begun: Matrix | None = None
-) -> tuple[Table, bytes] | None:
+def cut_out_numbers(body: Body, limits: Limits) -> tuple[Table, bytes] | None:
     """The first `data`, if it is all numbers, and the document with that list emptied.
 
     This way the cells never become Python floats.
     """
     end = len(body)
-    if not (matrix := begun or find_matrix(body, end)):
+    if not (opening := _OPENING.match(body) or _DATA.search(body)):
         return None
+    matrix = Matrix(opening.end())
     if end > json_dense.SLICE_BYTES:
         matrix.advance(body, limits)
     start = matrix.at
@@ -89,7 +82,11 @@ def _read_any(body: Body, options: ReadOptions, limits: Limits) -> Table:
     if len(body) > 2 * json_dense.SLICE_BYTES and (table := _read_sliced(body, options, limits)):
         return table
     limits.reserve(BYTES_PER_PARSED_BYTE * len(body))
-    envelope = _envelope(parse(body))
+    return read_document(parse(body), options, limits)
+
+
+def read_document(document: Any, options: ReadOptions, limits: Limits) -> Table:
+    envelope = _envelope(document)
     data = envelope["data"]
     if not isinstance(data, list):
         raise InvalidError("not_a_table", f"The data isn't a list. {_EXAMPLE}")

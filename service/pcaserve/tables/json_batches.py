@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 
 from pcaserve.engine.arrays import Floats
-from pcaserve.errors import InvalidError, PcaserveError, quoted
+from pcaserve.errors import PcaserveError, PlacedError, quoted
 from pcaserve.tables import json_cells, json_dense, json_records
 from pcaserve.tables.batches import in_step, join, move
 from pcaserve.tables.json_records import Records
 from pcaserve.tables.limits import Limits
-from pcaserve.tables.options import ReadOptions
+from pcaserve.tables.read_options import ReadOptions
 from pcaserve.tables.table import Table
 
 TURN_SECONDS = 0.005
@@ -23,7 +23,7 @@ Rows = list[Any] | Floats | Records
 Part = tuple[Rows, list[int] | None]  # with the line of each, where lines mean something
 
 
-class _LateKeyError(InvalidError):
+class _LateKeyError(PlacedError):
     """A key that first appears after the columns were settled."""
 
 
@@ -120,7 +120,7 @@ def _by_name(records: Records, names: list[str], limits: Limits) -> Floats:
 def _check_alike(rows: list[Any], lines: list[int] | None, first: Any, offset: int) -> None:
     kind = type(first)
     if kind not in (dict, list):
-        raise _fault(InvalidError, "not_a_table", "must be a record or a list.", 0, lines, offset)
+        raise _fault(PlacedError, "not_a_table", "must be a record or a list.", 0, lines, offset)
     if set(map(type, rows)) == {kind} and (kind is dict or set(map(len, rows)) == {len(first)}):
         return
     at = next(
@@ -130,7 +130,7 @@ def _check_alike(rows: list[Any], lines: list[int] | None, first: Any, offset: i
     )
     expected = "a record" if kind is dict else f"a list of {len(first)} cells"
     what = f"isn't {expected}, as the first is. Give every row the same form, with null for a gap."
-    raise _fault(InvalidError, "ragged_row", what, at, lines, offset)
+    raise _fault(PlacedError, "ragged_row", what, at, lines, offset)
 
 
 def _keys(
@@ -149,10 +149,9 @@ def _keys(
 
 
 def _fault(
-    kind: type[InvalidError], code: str, what: str, at: int, lines: list[int] | None, offset: int
-) -> InvalidError:
-    place = f"Row {offset + at}" if lines is None else f"Line {lines[at]}"
-    return kind(code, f"{place} {what}", row=offset + at, line=None if lines is None else lines[at])
+    kind: type[PlacedError], code: str, what: str, at: int, lines: list[int] | None, offset: int
+) -> PlacedError:
+    return kind(code, what, row=offset + at, line=None if lines is None else lines[at])
 
 
 def _blanked(row: Any, gaps: set[str]) -> Any:
@@ -164,5 +163,4 @@ def _blanked(row: Any, gaps: set[str]) -> Any:
 def _at_line(fault: PcaserveError, lines: list[int] | None) -> PcaserveError:
     if fault.row is not None and lines is not None:
         fault.line = lines[fault.row]
-        fault.detail = fault.detail.replace(f"Row {fault.row},", f"Line {fault.line},", 1)
     return fault

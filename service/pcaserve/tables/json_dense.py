@@ -6,7 +6,6 @@ it declines goes to the general reader, which finds the fault.
 
 import re
 import threading
-from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -40,19 +39,12 @@ _local = threading.local()
 
 
 class Matrix:
-    """The rows `[…], […]` from `start` on. Call `read_ahead` at will, `advance`, then `finish`."""
+    """The rows `[…], […]` from `start` on. Call `advance`, then `finish`."""
 
     def __init__(self, start: int) -> None:
         self.start = self.at = start
         self._stack: Stack | None = None
         self._complete, self._declined = True, False
-
-    def read_ahead(self, body: Body, arrived: int) -> None:
-        """Take slices of a body that is still arriving, in at most twice its memory."""
-        limits = Limits(len(body))
-        with suppress(TooLargeError):
-            while 0 < (cut := self._next_cut(body, arrived)) <= self.at + _LONG_BYTES:
-                self._step(body, cut, limits)
 
     def advance(self, body: Body, limits: Limits) -> None:
         """Take all slices but the last, which only the caller can find the end of."""

@@ -6,7 +6,7 @@ from typing import Any
 
 import orjson
 
-from pcaserve.errors import InvalidError, UnreadableError, quoted
+from pcaserve.errors import PlacedError, UnreadableError, quoted
 from pcaserve.tables.sources import Body
 
 
@@ -55,7 +55,7 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
         counts = Counter(key for key, _ in pairs)
         for key, value in pairs:
             if counts[key] > 1 and (value != merged[key] or key == "data"):
-                raise InvalidError(
-                    "duplicate_key", f"The key {quoted(key)} is given twice. Give it once."
+                raise PlacedError(
+                    "duplicate_key", f"has the key {quoted(key)} twice. Give it once."
                 )
     return merged

@@ -7,7 +7,7 @@ from pcaserve.errors import PcaserveError, UnreadableError
 from pcaserve.tables import json_batches
 from pcaserve.tables.json_text import parse
 from pcaserve.tables.limits import Limits
-from pcaserve.tables.options import ReadOptions
+from pcaserve.tables.read_options import ReadOptions
 from pcaserve.tables.sources import Body, BodyFile, Source
 from pcaserve.tables.table import Table
 from pcaserve.tables.text.blocks import Blocks
@@ -40,8 +40,9 @@ def _parts(file: Source, options: ReadOptions, limits: Limits) -> Iterator[json_
 def _parse(text: bytes, line: int) -> Any:
     try:
         return parse(text)
+    except UnreadableError:
+        detail = f"Line {line} isn't valid JSON. Put one whole record or list on each line."
+        raise UnreadableError("invalid_json", detail, line=line) from None
     except PcaserveError as error:
-        detail = f"Line {line}: {error.detail}"
-        if isinstance(error, UnreadableError):
-            detail = f"Line {line} isn't valid JSON. Put one whole record or list on each line."
-        raise type(error)(error.code, detail, line=line) from None
+        error.line = line
+        raise

@@ -1,62 +1,17 @@
-"""Large buffers, reused while requests keep coming.
-
-malloc gives them straight back to the kernel, which clears each page again for the next request.
-That is a third of the time of a large binary one.
-"""
+"""Room for a large body or table."""
 
 import mmap
-import sys
-import threading
-import time
-import weakref
 from contextlib import suppress
 
-LARGE_BYTES = 2 << 20
-IDLE_SECONDS = 5
+# malloc can reuse a smaller block. A larger one comes fresh from the kernel anyway.
+LARGE_BYTES = 8 << 20
 
 
-class Buffers:
-    def __init__(self) -> None:
-        self.most_bytes = 0  # how much may be kept; only a server has a reason to
-        self._kept: list[mmap.mmap] = []
-        self._lock, self._busy_until = threading.Lock(), 0.0
-
-    def take(self, size: int) -> mmap.mmap:
-        """It may hold old data. Pages that are never written to cost nothing."""
-        with self._lock:
-            buffer = self._unused(size) or self._fresh(size)
-            # A lone request frees its body as soon as that is read, which lowers its peak.
-            is_busy = time.monotonic() < self._busy_until
-            if is_busy and size + sum(map(len, self._kept)) <= self.most_bytes:
-                self._kept.append(buffer)
-                self._note_use()
-            return buffer
-
-    def sweep(self) -> None:
-        with self._lock:
-            if time.monotonic() > self._busy_until:
-                self._kept.clear()
-
-    def _note_use(self) -> None:
-        self._busy_until = time.monotonic() + IDLE_SECONDS
-
-    def _fresh(self, size: int) -> mmap.mmap:
-        buffer = mmap.mmap(-1, size, mmap.MAP_PRIVATE)
-        with suppress(AttributeError, OSError):  # only some Linux kernels have them
-            buffer.madvise(mmap.MADV_HUGEPAGE)
-        weakref.finalize(buffer, self._note_use)
-        return buffer
-
-    def _unused(self, size: int) -> mmap.mmap | None:
-        for at in range(len(self._kept)):
-            # Every view of a buffer refers to it. These two are the list's and the argument.
-            if sys.getrefcount(self._kept[at]) == 2:
-                buffer = self._kept.pop(at)
-                with suppress(SystemError, OSError):  # only Linux can
-                    buffer.resize(size)
-                    return buffer
-                break
-        return None
-
-
-buffers = Buffers()
+def allocate(size: int) -> bytearray | mmap.mmap:
+    """Of a large one, the pages that are never written to cost nothing."""
+    if size <= LARGE_BYTES:
+        return bytearray(size)
+    buffer = mmap.mmap(-1, size, mmap.MAP_PRIVATE)
+    with suppress(AttributeError, OSError):  # only some Linux kernels have them
+        buffer.madvise(mmap.MADV_HUGEPAGE)
+    return buffer

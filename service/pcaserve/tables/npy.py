@@ -14,7 +14,7 @@ from pcaserve.errors import InvalidError, UnreadableError
 from pcaserve.tables.batches import BATCH_CELLS
 from pcaserve.tables.formats import Chunks
 from pcaserve.tables.limits import Limits
-from pcaserve.tables.options import ReadOptions
+from pcaserve.tables.read_options import ReadOptions
 from pcaserve.tables.sources import Body
 from pcaserve.tables.table import Frame, Table
 
@@ -25,7 +25,7 @@ Header = tuple[tuple[int, ...], bool, np.dtype[Any]]
 def read(body: Body, options: ReadOptions, limits: Limits) -> Table:
     # `np.load` would allocate what the header claims before it reads; this is a view of the body.
     (shape, fortran_order, dtype), start = read_header(body)
-    rows, columns = _table_shape(shape, dtype)
+    rows, columns = table_shape(shape, dtype)
     limits.check(rows, columns)
     if len(body) - start != rows * columns * dtype.itemsize:
         raise _wrong_length(shape)
@@ -37,7 +37,7 @@ def read_batches(file: BinaryIO, options: ReadOptions, limits: Limits) -> Iterat
     head = file.read(12)
     head += file.read(max(0, min(_data_start(head), MAX_HEADER_BYTES) - len(head)))
     (shape, fortran_order, dtype), start = read_header(head)
-    rows, columns = _table_shape(shape, dtype)
+    rows, columns = table_shape(shape, dtype)
     limits.check(1, columns)
     by_column = fortran_order and min(rows, columns) > 1
     if by_column and not file.seekable():
@@ -67,7 +67,7 @@ def read_batches(file: BinaryIO, options: ReadOptions, limits: Limits) -> Iterat
         raise _wrong_length(shape)
 
 
-def _table_shape(shape: tuple[int, ...], dtype: np.dtype[Any]) -> tuple[int, int]:
+def table_shape(shape: tuple[int, ...], dtype: np.dtype[Any]) -> tuple[int, int]:
     if dtype.kind not in "fiu":
         raise InvalidError(
             "not_a_number", f"The array holds {dtype.name}. Send floats or integers."

@@ -10,7 +10,7 @@ from pcaserve.tables.batches import BATCH_CELLS, in_step, join
 from pcaserve.tables.columnar import parquet_sizes, reading, writing
 from pcaserve.tables.formats import Chunks
 from pcaserve.tables.limits import LABEL_BYTES, Limits
-from pcaserve.tables.options import ReadOptions
+from pcaserve.tables.read_options import ReadOptions
 from pcaserve.tables.sources import Body
 from pcaserve.tables.table import Frame, Table
 

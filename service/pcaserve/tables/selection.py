@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 from pydantic import Field
@@ -14,7 +14,9 @@ from pcaserve.engine.blocks import map_spans
 from pcaserve.engine.impute import ImputeOptions, Method, impute
 from pcaserve.engine.sample import Sample
 from pcaserve.errors import InvalidError, PcaserveError, quoted
+from pcaserve.fields import Notice
 from pcaserve.tables.columns import Column, ColumnOptions, Columns, carried, choose, locate
+from pcaserve.tables.report import Input, Reason, Remarks
 from pcaserve.tables.table import Label, Table
 
 _may_number_rows = re.compile(
@@ -24,7 +26,7 @@ _may_number_rows = re.compile(
 
 class GapOptions(ColumnOptions):
     na_values: list[str] = Field([], description="Cells that count as missing.")
-    missing: Literal["error", "drop"] | Method = Field(
+    missing: Literal["error", "drop", Method] = Field(
         "error", description="Refuse a gap, drop its row, or fill it in as `/v1/impute` does."
     )
 
@@ -37,15 +39,29 @@ class SampleOptions(GapOptions):
 
 @dataclass(slots=True)
 class Selection:
-    """A table's analysed columns, and all that a reply needs to say about the rest."""
+    """A table's analysed columns, and all that a reply needs to say about the rest.
+
+    Within a `with` on it, an error about one of its features gets its place in the posted table.
+    """
 
     table: Table
     columns: Columns
     values: Floats
     gaps: Flags | None  # in the rows as posted; None if there were none
-    roles: dict[int, str] = field(default_factory=dict)
+    roles: dict[int, Reason] = field(default_factory=dict)
     weights: Floats | None = None
     kept: Positions | None = None  # None if no row was dropped
+    must_fill: bool = False  # whether the model is to fill the gaps that remain
+    warnings: list[Notice] = field(default_factory=list)
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, _: object, error: BaseException | None, __: object) -> None:
+        if isinstance(error, PcaserveError) and error.feature is not None:
+            row = None if error.row is None else self._posted(error.row)
+            self.table.place(error, row, self.columns.positions[error.feature])
+            error.feature = None
 
     @property
     def sample(self) -> Sample:
@@ -60,7 +76,10 @@ class Selection:
     def is_plain(self) -> bool:
         """Whether the table was taken just as it came, so that there is nothing to report."""
         whole = len(self.columns.positions) == self.columns.width
-        return whole and self.gaps is None and not self.table.reading
+        table = self.table
+        return (
+            whole and self.gaps is None and not (table.reading or table.warnings or self.warnings)
+        )
 
     def refuse_gaps(self, remedy: str) -> None:
         if self.gaps is not None:
@@ -76,7 +95,14 @@ class Selection:
 
     def fill_gaps(self, options: ImputeOptions) -> None:
         if self.gaps is not None:
-            self.values = impute(self.sample, options)
+            with self:
+                self.values = impute(self.sample, options)
+
+    def filled(self, options: GapOptions, rank: int | None = None) -> Sample:
+        """The sample, once its gaps are filled as `missing` says."""
+        if self.gaps is not None and options.missing not in ("error", "drop"):
+            self.fill_gaps(ImputeOptions(method=options.missing, n_components=rank))
+        return self.sample
 
     def cells(self, column: int) -> Sequence[Label]:
         return self._remaining(self.table.cells(column))
@@ -90,7 +116,7 @@ class Selection:
             raise self.table.fault("missing_value", what, self._posted(cells.index(None)), column)
         return cells
 
-    def notices(self) -> list[tuple[str, str]]:
+    def notices(self) -> list[Notice]:
         """What whoever learns from these rows should be told: a code and a message for each."""
         if not self.columns.names or len(first := self.values[:, 0]) < 10:
             return []
@@ -104,9 +130,9 @@ class Selection:
             f"The column {quoted(name)} counts up row by row, and was analysed."
             " If it only numbers or dates the rows, give it as label, or exclude it."
         )
-        return [("running_number", message)]
+        return [Notice(code="running_number", message=message)]
 
-    def unseen(self) -> list[tuple[str, str]]:
+    def unseen(self) -> list[Notice]:
         """A notice of the cells that were filled in, and so could show no fault."""
         if self.gaps is None:
             return []
@@ -115,9 +141,9 @@ class Selection:
             f"{counts.sum():,} cells were filled in, {counts.max():,} of them in the column"
             f" {quoted(self.columns.labels[counts.argmax()])}. A fault there raises no alarm."
         )
-        return [("filled_cells", message)]
+        return [Notice(code="filled_cells", message=message)]
 
-    def set_aside(self) -> dict[int, str]:
+    def set_aside(self) -> dict[int, Reason]:
         if len(self.columns.positions) == self.columns.width:
             return {}
         analysed, reasons = set(self.columns.positions), carried(self.table) | self.roles
@@ -149,10 +175,10 @@ class Selection:
                     return cells
         return None if self.kept is None else self.kept.tolist()
 
-    def report(self) -> dict[str, Any]:
+    def report(self) -> Input:
         names, read = self.table.names, len(self.table.values)
-        report = {
-            **self.table.reading,
+        report: Input = {
+            **self.table.reading,  # type: ignore[typeddict-item]
             "rows_read": read,
             "rows_dropped": read - len(self.values),
             "columns_analysed": len(self.columns.positions),
@@ -170,13 +196,14 @@ class Selection:
                 report["imputed_rows"] = filled
         return report
 
-    def place(self, error: PcaserveError) -> PcaserveError:
-        """An engine's error about one of the analysed columns, in terms of the posted table."""
-        if error.feature is None:
-            return error
-        row = None if error.row is None else self._posted(error.row)
-        column = self.columns.positions[error.feature]
-        return self.table.fault(error.code, f"is at fault. {error.detail}", row, column)
+    def all_warnings(self) -> list[Notice]:
+        return [*self.table.warnings, *self.warnings]
+
+    def remarks(self) -> Remarks:
+        remarks = Remarks(warnings=self.all_warnings(), input=self.report())
+        if (index := self.index()) is not None:
+            remarks["index"] = index
+        return remarks
 
     def _posted(self, row: int) -> int:
         return row if self.kept is None else int(self.kept[row])
@@ -194,7 +221,7 @@ def select(
     ):
         fault = min(faults, key=lambda fault: fault.row or 0)
         if by_choice and fault.code == "not_a_number":
-            fault.detail += " Or leave the column out with exclude."
+            fault.remedies.append("Or leave the column out with exclude.")
         raise fault
     values = table.values if columns.is_everything else table.values.take(columns.positions, axis=1)
     complete = table.complete
@@ -218,9 +245,10 @@ def select_sample(
     needs_label: bool = False,
 ) -> Selection:
     """The `columns`, or else those that the options choose. Gaps that are to be filled remain."""
-    roles: dict[int, str] = {}
+    roles: dict[int, Reason] = {}
     weights = options.weights if isinstance(options, SampleOptions) else None
-    for role, column in (("label", options.label), ("weights", weights)):
+    named: dict[Reason, Column | None] = {"label": options.label, "weights": weights}
+    for role, column in named.items():
         if column is not None:
             (at,) = locate(table, [column], role)
             if roles.setdefault(at, role) != role:

@@ -3,8 +3,8 @@
 import numpy as np
 
 from pcaserve.engine.arrays import Floats
-from pcaserve.engine.blocks import blocks, map_each
-from pcaserve.tables.memory import LARGE_BYTES, buffers
+from pcaserve.engine.blocks import blocks
+from pcaserve.engine.threads import map_each
 
 ROOM_CELLS = 1 << 25  # room that is never written to costs no memory
 
@@ -34,7 +34,6 @@ class Stack:
         self.rows = rows
 
     def _grow(self, rows: int) -> None:
-        values, size = self.values, rows * self.width * self._room.itemsize
-        buffer = buffers.take(size) if size > LARGE_BYTES else np.empty(size, np.uint8)
-        self._room = np.frombuffer(buffer, values.dtype).reshape(rows, self.width)
+        values = self.values
+        self._room = np.empty((rows, self.width), values.dtype)
         self._room[: self.rows] = values

@@ -7,7 +7,7 @@ from typing import BinaryIO
 from pcaserve.errors import UnsupportedError
 from pcaserve.tables import formats, gzip
 from pcaserve.tables.limits import Limits
-from pcaserve.tables.options import ReadOptions
+from pcaserve.tables.read_options import ReadOptions
 from pcaserve.tables.sources import peek
 from pcaserve.tables.table import Table
 

@@ -9,11 +9,15 @@ from typing import Any, Literal
 import numpy as np
 
 from pcaserve.engine.arrays import Floats, Positions
-from pcaserve.errors import InvalidError
+from pcaserve.errors import InvalidError, PcaserveError, PlacedError
+from pcaserve.fields import Notice
+from pcaserve.tables.report import Reading
 
 Label = str | int | float | bool | None
 
-REPEATED_NAMES = ("duplicate_names", "Repeated column names were numbered: a, a.1, a.2.")
+REPEATED_NAMES = Notice(
+    code="duplicate_names", message="Repeated column names were numbered: a, a.1, a.2."
+)
 
 
 @dataclass(frozen=True)
@@ -44,8 +48,9 @@ class Table:
     complete: bool = False  # the reader knows that every cell is finite
     epsilon: Floats | None = None  # each column's precision, if not that of `values`
     lines: Positions | None = None  # where each row starts in a text file or sheet, from 1
-    reading: Mapping[str, Any] = field(default_factory=dict)  # what was detected, for the reply
+    reading: Reading = field(default_factory=Reading)  # what was detected, for the reply
     options: Mapping[str, Any] = field(default_factory=dict)  # given beside the data
+    warnings: Sequence[Notice] = ()
     first_row: int = 0  # how many rows came before, if this is one batch of a longer table
 
     def cells(self, column: int) -> Sequence[Label]:
@@ -60,20 +65,24 @@ class Table:
             for x in values.tolist()
         ]
 
-    def number_repeated_names(self) -> bool:
-        """Whether there were any."""
-        if self.names is None or len(set(self.names)) == len(self.names):
-            return False
-        self.names = distinct_names(self.names)
-        return True
+    def number_repeated_names(self) -> None:
+        if self.names is not None and len(set(self.names)) < len(self.names):
+            self.names = distinct_names(self.names)
+            self.warnings = [*self.warnings, REPEATED_NAMES]
 
-    def fault(self, code: str, what: str, row: int | None, column: int) -> InvalidError:
-        """An error whose detail starts with the place and goes on with `what`."""
-        name = None if self.names is None else self.names[column]
-        line = None if self.lines is None or row is None else int(self.lines[row])
-        return cell_fault(
-            code, what, row if row is None else self.first_row + row, column, name, line
-        )
+    def fault(self, code: str, what: str, row: int | None, column: int) -> PlacedError:
+        error = PlacedError(code, what)
+        self.place(error, row, column)
+        return error
+
+    def place(self, error: PcaserveError, row: int | None, column: int | None) -> None:
+        """Tell an error where this row and column are in what was posted."""
+        if row is not None:
+            error.row = self.first_row + row
+            error.line = None if self.lines is None else int(self.lines[row])
+        if column is not None:
+            error.column = column
+            error.column_name = None if self.names is None else self.names[column]
 
 
 @dataclass(frozen=True)
@@ -103,13 +112,3 @@ def distinct_names(names: Sequence[str]) -> list[str]:
         taken.add(unique)
         result.append(unique)
     return result
-
-
-def cell_fault(
-    code: str, what: str, row: int | None, column: int, name: str | None, line: int | None = None
-) -> InvalidError:
-    place = f"column {column}" if name is None else f"column {name[:60]!r}"
-    if row is not None:
-        place = f"row {row}, {place}" if line is None else f"line {line}, {place}"
-    detail = f"{place[0].upper()}{place[1:]} {what}"
-    return InvalidError(code, detail, row=row, column=column, column_name=name, line=line)

@@ -10,7 +10,7 @@ from pcaserve.errors import InvalidError, UnreadableError
 from pcaserve.tables import json, json_batches, json_slices, npy
 from pcaserve.tables.json_text import parse
 from pcaserve.tables.limits import Limits
-from pcaserve.tables.options import ReadOptions
+from pcaserve.tables.read_options import ReadOptions
 from pcaserve.tables.sources import Body
 from pcaserve.tables.table import Table
 

@@ -18,12 +18,11 @@ from python_calamine import (
     SheetVisibleEnum,
 )
 
-from pcaserve.errors import InvalidError, quoted
+from pcaserve.errors import InvalidError, quoted, suggestion
 from pcaserve.tables import xlsx_archive
 from pcaserve.tables.batches import in_step, join
-from pcaserve.tables.columns import suggestion
 from pcaserve.tables.limits import Limits
-from pcaserve.tables.options import ReadOptions
+from pcaserve.tables.read_options import ReadOptions
 from pcaserve.tables.sources import Body
 from pcaserve.tables.table import Table, no_rows
 from pcaserve.tables.text import layout, notation, totals

@@ -1,4 +1,7 @@
-"""The operations, one file a resource. Of two paths that match, the one with fewer blanks wins."""
+"""The endpoints, one file a resource.
+
+Paths are tried in order, at about a microsecond each, so the calls that must be quickest lead.
+"""
 
 from pcaserve.api.routes import (
     aliases,
@@ -11,23 +14,21 @@ from pcaserve.api.routes import (
     models,
     page,
     plots,
-    steps,
+    textbook,
 )
 
-OPERATIONS = [
-    operation
-    for resource in (
-        fit,
-        models,
-        apply,
-        derive,
-        plots,
-        aliases,
-        steps,
-        jobs,
-        inference,
-        health,
-        page,
-    )
-    for operation in resource.routes
-]
+ROUTERS = (
+    apply.router,
+    fit.router,
+    inference.router,
+    textbook.router,
+    derive.router,
+    models.router,
+    plots.router,
+    aliases.router,
+    jobs.router,
+    inference.probes,
+    health.probes,
+    health.router,
+    page.router,
+)

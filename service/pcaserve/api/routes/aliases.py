@@ -1,53 +1,48 @@
 """Stable names for models."""
 
+from typing import Annotated
+
+from fastapi import Path
 from pydantic import Field
 
-from pcaserve.api import schemas
-from pcaserve.api.call import Call
-from pcaserve.api.operation import Routes
-from pcaserve.api.options import from_json
-from pcaserve.api.replies import Reply, json_reply
-from pcaserve.engine.options import Options
+from pcaserve.api.openapi import takes_json
+from pcaserve.api.parameters import MODEL_PLACEHOLDER, JsonBody
+from pcaserve.api.requests import ApiRequest
+from pcaserve.api.responses import Reply, json_reply
+from pcaserve.api.routing import api_router
+from pcaserve.api.schemas import Alias, Aliases
 
-routes = Routes()
+router = api_router("aliases")
+
+AliasName = Annotated[str, Path(examples=["current"])]
 
 
-class AliasRequest(Options):
+class AliasRequest(JsonBody):
     model: str = Field(description="An id, or another alias, whose model is taken as it is now.")
 
 
-@routes.add("GET", "/v1/aliases", replies={200: schemas.Aliases})
-def list_aliases(call: Call) -> Reply:
+@router.get("/v1/aliases")
+async def list_aliases(request: ApiRequest) -> Reply[Aliases]:
     """List the aliases."""
-    call.leave_loop()
-    aliases = call.models.aliases().items()
-    return json_reply({"aliases": [{"name": name, "model": model} for name, model in aliases]})
+    targets = await request.wait_for(request.models.aliases)
+    return json_reply({"aliases": [Alias(name=name, model=id) for name, id in targets.items()]})
 
 
-@routes.add(
-    "PUT",
-    "/v1/aliases/{name}",
-    body=AliasRequest,
-    replies={200: schemas.Alias},
-    example={"model": "monday"},
-)
-def set_alias(call: Call) -> Reply:
+@router.put("/v1/aliases/{name}", openapi_extra=takes_json({"model": MODEL_PLACEHOLDER}))
+async def set_alias(request: ApiRequest, name: AliasName, body: AliasRequest) -> Reply[Alias]:
     """Make or move an alias. Once this is answered, no replica uses the old model for it."""
-    call.leave_loop()
-    name, target = call.path["name"], from_json(AliasRequest, call.query, call.body).model
-    return json_reply({"name": name, "model": call.models.set_alias(name, target)})
+    model_id = await request.wait_for(request.models.set_alias, name, body.model)
+    return json_reply({"name": name, "model": model_id})
 
 
-@routes.add("GET", "/v1/aliases/{name}", replies={200: schemas.Alias})
-def get_alias(call: Call) -> Reply:
+@router.get("/v1/aliases/{name}")
+async def get_alias(request: ApiRequest, name: AliasName) -> Reply[Alias]:
     """Say which model an alias names."""
-    call.leave_loop()
-    return json_reply({"name": call.path["name"], "model": call.models.alias(call.path["name"])})
+    return json_reply({"name": name, "model": await request.wait_for(request.models.alias, name)})
 
 
-@routes.add("DELETE", "/v1/aliases/{name}", replies={204: None})
-def delete_alias(call: Call) -> Reply:
+@router.delete("/v1/aliases/{name}", status_code=204)
+async def delete_alias(request: ApiRequest, name: AliasName) -> Reply[None]:
     """Delete an alias. Its model stays."""
-    call.leave_loop()
-    call.models.delete_alias(call.path["name"])
+    await request.wait_for(request.models.delete_alias, name)
     return Reply(status=204)

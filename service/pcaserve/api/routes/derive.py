@@ -1,113 +1,103 @@
 """New models from stored ones: update, merge and calibrate."""
 
-from dataclasses import replace
-from typing import Literal
+from typing import Annotated, Literal
 
+from fastapi import Query
 from pydantic import Field
 
-from pcaserve.api import rows as posted
-from pcaserve.api import schemas, streams
-from pcaserve.api.call import Call
-from pcaserve.api.creation import Lifetime, create_as_json
-from pcaserve.api.operation import Routes
-from pcaserve.api.options import BodyOptions, MatchOptions, from_json
-from pcaserve.api.replies import Reply
-from pcaserve.engine import monitor
-from pcaserve.errors import InvalidError
-from pcaserve.models import fitting, work
+from pcaserve.api.creation import create
+from pcaserve.api.openapi import NEW_ROWS, takes_json, takes_table
+from pcaserve.api.parameters import MODEL_PLACEHOLDER, JsonBody, Lifetime, ModelName, StreamOptions
+from pcaserve.api.requests import ApiRequest
+from pcaserve.api.responses import Reply
+from pcaserve.api.routing import api_router
+from pcaserve.engine.monitor import Alpha
+from pcaserve.models import costs, fitting
+from pcaserve.models.descriptions import Fit
 from pcaserve.models.folding import fold_tables
+from pcaserve.models.model import Model
+from pcaserve.models.model_options import ModelOptions
+from pcaserve.models.rows import MatchOptions
 from pcaserve.tables.columns import Column
-from pcaserve.tables.selection import SampleOptions
+from pcaserve.tables.read_options import ReadOptions
 
-routes = Routes()
+router = api_router("derive")
 
 
-class UpdateOptions(BodyOptions, streams.StreamOptions, Lifetime):
+class UpdateQuery(ReadOptions, StreamOptions, Lifetime):
     missing: Literal["error", "drop"] | None = Field(None, description="By default, as at the fit.")
     weights: Column | None = Field(None, description="By default, as at the fit.")
 
+    def over(self, fitted: ModelOptions) -> ModelOptions:
+        """How the new rows are taken."""
+        changes = {
+            "label": None,
+            "na_values": self.na_values,
+            "missing": self.missing or fitted.missing,
+            "weights": fitted.weights if self.weights is None else self.weights,
+        }
+        return fitted.model_copy(update=changes)
 
-class MergeRequest(Lifetime):
+
+class MergeRequest(Lifetime, JsonBody):
     models: list[str] = Field(min_length=1, max_length=1000, description="Ids or aliases.")
 
 
-class CalibrateOptions(MatchOptions, Lifetime):
-    alpha: monitor.Alpha | None = Field(
+class CalibrateQuery(MatchOptions, Lifetime):
+    alpha: Alpha | None = Field(
         None, description="The false-alarm rate. By default the model's, or else 0.01."
     )
 
 
-@routes.add(
-    "POST",
-    "/v1/models/{id}/update",
-    options=UpdateOptions,
-    replies={201: schemas.Fit},
-    example=schemas.NEW_ROWS,
-)
-def update_model(call: Call) -> Reply:
-    """Add rows to an updatable model. The result is a new model, of all the rows together."""
-    model = call.model()
-    width, na_values = fitting.summary_of(model).width, model.options.na_values
-    if call.pipe:
-        table, options = None, call.options(UpdateOptions).also_missing(na_values)
-    else:
-        table, options = call.read(UpdateOptions, na_values)
-    sampling = SampleOptions(
-        na_values=options.na_values,
-        missing=options.missing or model.options.missing,
-        weights=model.options.weights if options.weights is None else options.weights,
-    )
-    if table is None:
-        more = streams.fold(call, options, sampling, model.columns)
-    else:
-        call.spend(table.values.size * width + work.eigen(width))
-        more = fold_tables([table], sampling, call.limits, model.columns, of_model=True)
-    call.spend(work.fit(width, width, model.options))
-    return create_as_json(call, fitting.update(model, more.summary), options.ttl, more.report)
+@router.post("/v1/models/{id}/update", status_code=201, openapi_extra=takes_table(NEW_ROWS))
+async def update_model(
+    request: ApiRequest, id: ModelName, options: Annotated[UpdateQuery, Query()]
+) -> Reply[Fit]:
+    """Add rows to a model fitted with `updatable=true`. The result is a new model, of all rows."""
+    model = await request.model(id)
+    fitting.summary_of(model)
+    na_values = model.options.na_values
+    if options.stream:
+        options = options.also_missing(na_values)
+        more = await request.read_stream(options, options.over(model.options), model.columns)
+        cost = costs.update(model, 0)
+        return await create(request, cost, lambda: fitting.update(model, more), options.ttl)
+    table, options = await request.read_table(options, lambda table, _: table, na_values)
+
+    def make() -> Model:
+        sampling, limits = options.over(model.options), request.limits
+        more = fold_tables([table], sampling, limits, model.columns, of_model=True)
+        return fitting.update(model, more)
+
+    return await create(request, costs.update(model, table.values.size), make, options.ttl)
 
 
-@routes.add(
-    "POST",
+@router.post(
     "/v1/models/merge",
-    options=Lifetime,
-    body=MergeRequest,
-    replies={201: schemas.Fit},
-    example={"models": ["monday", "tuesday"]},
+    status_code=201,
+    openapi_extra=takes_json({"models": [MODEL_PLACEHOLDER, "YOUR_OTHER_MODEL_ID"]}),
 )
-def merge_models(call: Call) -> Reply:
-    """Merge updatable models. The result is a new model, of all their rows together."""
-    call.leave_loop()
-    request = from_json(MergeRequest, call.query, call.body)
-    models = [call.models.load(request.models[0])]
-    width = models[0].fitted.n_features
-    call.expect(len(request.models) * width, min(width, fitting.summary_of(models[0]).rows), width)
-    models += map(call.models.load, request.models[1:])
-    if len({model.id for model in models}) < len(models):
-        raise InvalidError(
-            "mismatched_models", "A model is listed twice, which would count its rows twice."
-        )
-    return create_as_json(call, fitting.merge(models), request.ttl)
+async def merge_models(
+    request: ApiRequest, options: Annotated[Lifetime, Query()], body: MergeRequest
+) -> Reply[Fit]:
+    """Merge models fitted with `updatable=true`. The result is a new model, of all their rows."""
+    first = await request.model(body.models[0])
+
+    def make() -> Model:
+        return fitting.merge([first, *map(request.models.load, body.models[1:])])
+
+    return await create(request, costs.merge(first, len(body.models)), make, body.ttl, waits=True)
 
 
-@routes.add(
-    "POST",
-    "/v1/models/{id}/calibrate",
-    options=CalibrateOptions,
-    replies={201: schemas.Fit},
-    example=schemas.EXAMPLE | {"alpha": 0.2},
-)
-def calibrate_model(call: Call) -> Reply:
+@router.post("/v1/models/{id}/calibrate", status_code=201, openapi_extra=takes_table(alpha=0.2))
+async def calibrate_model(
+    request: ApiRequest, id: ModelName, options: Annotated[CalibrateQuery, Query()]
+) -> Reply[Fit]:
     """Set limits from rows known to be normal. The result is a new model."""
-    model = call.model()
-    pca = model.pca("calibrate")
-    rows, options = posted.read_for(call, model, CalibrateOptions, blank="drop")
-    call.spend(rows.values.size * 2 * pca.n_components)
-    alpha = options.alpha or (model.limits.alpha if model.limits else 0.01)
-    # An update would leave these limits behind, so the new model takes none.
-    calibrated = replace(
-        model,
-        limits=monitor.calibrate(pca, rows.values, alpha),
-        options=model.options.model_copy(update={"updatable": False}),
-        summary=None,
+    model = await request.model(id)
+    model.pca("calibrate")
+    rows, options = await request.read_rows(model, options, blank="drop")
+    cost = costs.diagnose(model, rows).plus(costs.describe(model).work)
+    return await create(
+        request, cost, lambda: fitting.calibrate(model, rows, options.alpha), options.ttl
     )
-    return create_as_json(call, calibrated, options.ttl, rows.report())

@@ -1,29 +1,30 @@
 """Probes and metrics, for whatever runs the service."""
 
-from pcaserve.api import schemas
-from pcaserve.api.call import Call
-from pcaserve.api.operation import Routes
-from pcaserve.api.replies import Reply, json_reply
+from pcaserve.api.openapi import files
+from pcaserve.api.requests import ApiRequest
+from pcaserve.api.responses import Reply, json_reply
+from pcaserve.api.routing import ProbeRoute, api_router
+from pcaserve.api.schemas import Status
 
-routes = Routes()
+probes = api_router("health", ProbeRoute)
+router = api_router("health")
 
 
-@routes.add("GET", "/healthz", replies={200: schemas.Status}, access="probe")
-def health(call: Call) -> Reply:
+@probes.get("/healthz")
+async def health(request: ApiRequest) -> Reply[Status]:
     """Whether the process is alive."""
     return json_reply({"status": "ok"})
 
 
-@routes.add("GET", "/readyz", replies={200: schemas.Status}, access="probe")
-def readiness(call: Call) -> Reply:
+@probes.get("/readyz")
+async def readiness(request: ApiRequest) -> Reply[Status]:
     """Whether the store can be used."""
-    call.leave_loop()
-    call.services.store.check()
+    await request.wait_for(request.services.store.check)
     return json_reply({"status": "ok"})
 
 
-@routes.add("GET", "/metrics", replies={200: "text/plain"})
-def metrics(call: Call) -> Reply:
+@router.get("/metrics", responses={200: files("text/plain")})
+async def metrics(request: ApiRequest) -> Reply[bytes]:
     """Prometheus metrics, summed over this replica's workers."""
-    call.leave_loop()
-    return Reply([call.services.telemetry.exposition()], 200, "text/plain; version=0.0.4")
+    text = await request.wait_for(request.services.telemetry.exposition)
+    return Reply([text], "text/plain; version=0.0.4")

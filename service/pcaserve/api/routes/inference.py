@@ -1,115 +1,150 @@
 """The Open Inference Protocol (v2), as KServe, Triton and MLServer clients speak it."""
 
-from dataclasses import replace
-from typing import Any
+from collections.abc import Callable
+from typing import Any, TypeVar
 
 from pcaserve import __version__
-from pcaserve.api import rows as posted
-from pcaserve.api import schemas_v2
-from pcaserve.api.call import Call
-from pcaserve.api.operation import Operation, Routes
-from pcaserve.api.options import MatchOptions
-from pcaserve.api.replies import Reply, dumps, json_reply
+from pcaserve.api.openapi import reference, takes_json
+from pcaserve.api.parameters import ModelName
+from pcaserve.api.requests import ApiRequest
+from pcaserve.api.responses import Reply, dumps, json_reply
+from pcaserve.api.routing import ProbeRoute, api_router
+from pcaserve.api.schemas_v2 import (
+    InferenceResponse,
+    Live,
+    ModelMetadata,
+    OutputTensor,
+    Ready,
+    ServerMetadata,
+)
+from pcaserve.engine.arrays import Floats
 from pcaserve.errors import NotFoundError
-from pcaserve.tables import json_cells, tensors
+from pcaserve.models import costs
+from pcaserve.models.model import Model
+from pcaserve.models.rows import MatchOptions
+from pcaserve.tables import formats, json_cells, tensors
+from pcaserve.tables.limits import Limits
+from pcaserve.tables.selection import Selection
+from pcaserve.tables.tensors import InferenceRequest
+from pcaserve.tables.upload import Upload
 
-routes = Routes()
+Endpoint = TypeVar("Endpoint", bound=Callable[..., Any])
+
+router = api_router("inference")
+probes = api_router("inference", ProbeRoute)
 
 VERSION = "1"
+VERSION_PARAMETER = {
+    "name": "version",
+    "in": "path",
+    "required": True,
+    "schema": {"type": "string", "examples": [VERSION]},
+}
 HEADER_LENGTH = "inference-header-content-length"
 PLAIN = MatchOptions.model_construct(missing="error", na_values=[])
+EXAMPLE = {"inputs": [{"name": "data", "shape": [1, 3], "datatype": "FP64", "data": [178, 72, 36]}]}
 
 
-@routes.add("GET", "/v2", replies={200: schemas_v2.ServerMetadata})
-def server_metadata(call: Call) -> Reply:
+def of_model(method: str, path: str, **extra: Any) -> Callable[[Endpoint], Endpoint]:
+    """Under both paths, since some clients always name a version. A model has just one."""
+
+    def register(endpoint: Endpoint) -> Endpoint:
+        router.add_api_route(
+            "/v2/models/{id}" + path, endpoint, methods=[method], openapi_extra=extra
+        )
+        router.add_api_route(
+            "/v2/models/{id}/versions/{version}" + path,
+            endpoint,
+            methods=[method],
+            operation_id=f"{endpoint.__name__}_of_version",
+            openapi_extra=extra | {"parameters": [VERSION_PARAMETER]},
+        )
+        return endpoint
+
+    return register
+
+
+@of_model("POST", "/infer", **takes_json(EXAMPLE, reference(InferenceRequest)))
+async def infer(request: ApiRequest, id: ModelName) -> Reply[InferenceResponse]:
+    """Project a tensor of rows onto the components."""
+    model = await _model(request, id)
+
+    def decode(file: Upload, limits: Limits) -> tuple[InferenceRequest, Selection]:
+        asked, table = tensors.read(file.body, request.header(HEADER_LENGTH.encode()), limits)
+        return asked, model.match(table, PLAIN.also_missing(model.options.na_values))
+
+    is_quick = request.is_small and not formats.may_expand(request.content)
+    asked, rows = await request.read(decode, is_quick=is_quick)
+    return await request.run(
+        costs.transform(model, rows), lambda: _reply(request, id, asked, model.scores_of(rows))
+    )
+
+
+@of_model("GET", "")
+async def model_metadata(request: ApiRequest, id: ModelName) -> Reply[ModelMetadata]:
+    """A model's input and output tensors."""
+    k, p = (await _model(request, id)).projection.components.shape
+    return json_reply(
+        {
+            "name": id,
+            "versions": [VERSION],
+            "platform": "pcaserve",
+            "inputs": [{"name": "data", "datatype": "FP64", "shape": [-1, p]}],
+            "outputs": [{"name": "scores", "datatype": "FP64", "shape": [-1, k]}],
+        }
+    )
+
+
+@of_model("GET", "/ready")
+async def model_ready(request: ApiRequest, id: ModelName) -> Reply[Ready]:
+    """Whether a model can be used."""
+    await _model(request, id)
+    return json_reply({"name": id, "ready": True})
+
+
+@router.get("/v2")
+async def server_metadata(request: ApiRequest) -> Reply[ServerMetadata]:
     """The server's name, version and protocol extensions."""
     return json_reply(
         {"name": "pcaserve", "version": __version__, "extensions": ["binary_tensor_data"]}
     )
 
 
-@routes.add("GET", "/v2/health/live", replies={200: schemas_v2.Live}, access="probe")
-def server_live(call: Call) -> Reply:
+@probes.get("/v2/health/live")
+async def server_live(request: ApiRequest) -> Reply[Live]:
     """Whether the process is alive."""
     return json_reply({"live": True})
 
 
-@routes.add("GET", "/v2/health/ready", replies={200: schemas_v2.Ready}, access="probe")
-def server_ready(call: Call) -> Reply:
+@probes.get("/v2/health/ready")
+async def server_ready(request: ApiRequest) -> Reply[Ready]:
     """Whether the store can be used."""
-    call.leave_loop()
-    call.services.store.check()
+    await request.wait_for(request.services.store.check)
     return json_reply({"ready": True})
 
 
-@routes.add("GET", "/v2/models/{id}", replies={200: schemas_v2.ModelMetadata})
-def model_metadata(call: Call) -> Reply:
-    """A model's input and output tensors."""
-    fitted = call.model().fitted
-    return json_reply(
-        {
-            "name": call.path["id"],
-            "versions": [VERSION],
-            "platform": "pcaserve",
-            "inputs": [{"name": "data", "datatype": "FP64", "shape": [-1, fitted.n_features]}],
-            "outputs": [{"name": "scores", "datatype": "FP64", "shape": [-1, fitted.n_components]}],
-        }
-    )
+async def _model(request: ApiRequest, name: str) -> Model:
+    if "{version}" in request.scope["route"].path and request.path_params["version"] != VERSION:
+        raise NotFoundError("model_not_found", f"A model's only version is {VERSION}.")
+    return await request.model(name)
 
 
-@routes.add("GET", "/v2/models/{id}/ready", replies={200: schemas_v2.Ready})
-def model_ready(call: Call) -> Reply:
-    """Whether a model can be used."""
-    call.model()
-    return json_reply({"name": call.path["id"], "ready": True})
-
-
-@routes.add(
-    "POST",
-    "/v2/models/{id}/infer",
-    body=tensors.InferenceRequest,
-    replies={200: schemas_v2.InferenceResponse},
-    example={
-        "inputs": [{"name": "data", "shape": [1, 3], "datatype": "FP64", "data": [178, 72, 36]}]
-    },
-)
-def infer(call: Call) -> Reply:
-    """Project a tensor of rows onto the components."""
-    model = call.model()
-    request, table = tensors.read(
-        call.unwrapped().body, call.header(HEADER_LENGTH.encode()), call.limits
-    )
-    rows = posted.for_model(call, table, PLAIN.also_missing(model.options.na_values), model).values
-    call.expect(len(rows), model.fitted.n_components, rows.shape[1])
-    scores = model.fitted.transform(rows)
-
-    binary, name = request.parameter("binary_data_output"), "scores"
-    for wanted in request.outputs or ():
-        binary, name = wanted.parameter("binary_data", binary), wanted.name
-    output: dict[str, Any] = {"name": name, "datatype": "FP64", "shape": scores.shape}
-    fields: dict[str, Any] = {"model_name": call.path["id"], "outputs": [output]}
-    if request.id is not None:
-        (fields["id"],) = json_cells.checked_text([request.id])
-    if not binary:
+def _reply(
+    request: ApiRequest, model_name: str, asked: InferenceRequest, scores: Floats
+) -> Reply[InferenceResponse]:
+    is_binary = asked.parameter("binary_data_output")
+    output: OutputTensor = {"name": "scores", "datatype": "FP64", "shape": list(scores.shape)}
+    for wanted in asked.outputs or ():
+        is_binary = wanted.parameter("binary_data", is_binary)
+        output["name"] = wanted.name
+    fields: InferenceResponse = {"model_name": model_name, "outputs": [output]}
+    if asked.id is not None:
+        (fields["id"],) = json_cells.checked_text([asked.id])
+    if not is_binary:
         output["data"] = scores.ravel()
-        return json_reply(fields, small=call.on_loop)
+        return json_reply(fields, small=request.is_small)
     output["parameters"] = {"binary_data_size": scores.nbytes}
-    head, data = dumps(fields), scores.astype("<f8", copy=False).ravel().view("u1").data
-    return Reply([head, data], 200, "application/octet-stream", {HEADER_LENGTH: str(len(head))})
-
-
-def _with_version(operation: Operation) -> Operation:
-    """Some clients always name a version. A model never changes, so it has just one."""
-
-    def handler(call: Call) -> Reply:
-        if call.path["version"] != VERSION:
-            raise NotFoundError("model_not_found", f"A model's only version is {VERSION}.")
-        return operation.handler(call)
-
-    handler.__name__ = f"{operation.handler.__name__}_of_version"
-    handler.__doc__ = f"{operation.handler.__doc__} The version is {VERSION}."
-    path = operation.path.replace("{id}", "{id}/versions/{version}")
-    return replace(operation, path=path, handler=handler)
-
-
-routes += [_with_version(operation) for operation in routes if "{id}" in operation.path]
+    head = dumps(fields)
+    data = scores.astype("<f8", copy=False).ravel().view("u1").data
+    reply: Reply[InferenceResponse] = Reply([head, data], "application/octet-stream")
+    return reply.with_headers({HEADER_LENGTH: str(len(head))})

@@ -1,60 +1,63 @@
 """Fits over files on the server's side."""
 
+from typing import Annotated
+
+from fastapi import Path, Query
 from pydantic import Field
 
-from pcaserve.api import schemas
-from pcaserve.api.call import Call
-from pcaserve.api.creation import Lifetime, identity
-from pcaserve.api.operation import Routes
-from pcaserve.api.options import from_json
-from pcaserve.api.replies import Reply, json_reply
-from pcaserve.jobs.plan import FileFitOptions
-from pcaserve.jobs.runner import JOB_PREFIX
-from pcaserve.models.model import new_id
+from pcaserve.api.creation import identity
+from pcaserve.api.openapi import takes_json
+from pcaserve.api.parameters import JsonBody, Lifetime
+from pcaserve.api.requests import ApiRequest
+from pcaserve.api.responses import Reply, json_reply
+from pcaserve.api.routing import api_router
+from pcaserve.jobs.runner import JOB_PREFIX, Job
+from pcaserve.models.ids import new_id
+from pcaserve.models.model_options import FileFitOptions
 
-routes = Routes()
+router = api_router("jobs")
+
+JobId = Annotated[str, Path(examples=["YOUR_JOB_ID"])]
 
 
-class JobOptions(FileFitOptions, Lifetime):
+class JobQuery(FileFitOptions, Lifetime):
     pass
 
 
-class JobRequest(JobOptions):
+class JobRequest(JobQuery, JsonBody):
     source: str = Field(
         min_length=1, max_length=1000, description="A file, folder or glob under the data root."
     )
 
 
-@routes.add(
-    "POST",
-    "/v1/jobs",
-    options=JobOptions,
-    body=JobRequest,
-    replies={202: schemas.Job},
-    example={"source": "*.json", "n_components": 2},
-)
-def start_job(call: Call) -> Reply:
-    """Start a fit over files. Ask the path in `Location` for its progress and its model."""
-    call.leave_loop()
-    jobs, request = call.services.jobs, from_json(JobRequest, call.query, call.body)
-    request.check()
-    request.check_summary_suffices("a job")
-    found = jobs.find(call.tenant, request.source)
-    job_id, _ = identity(call, new_id(JOB_PREFIX))
-    reply = json_reply(jobs.start(call.tenant, job_id, found, request.for_files(), request.ttl))
-    reply.status, reply.headers["location"] = 202, f"/v1/jobs/{job_id}"
-    return reply
+@router.post("/v1/jobs", status_code=202, openapi_extra=takes_json({"source": "*.json"}))
+async def start_job(
+    request: ApiRequest, options: Annotated[JobQuery, Query()], body: JobRequest
+) -> Reply[Job]:
+    """Start a fit over files under `--data-root`. `Location` has its progress and its model."""
+    body.check_for_parts("a job")
+    # Without this class's additions, so that a worker on a cluster needn't import the API.
+    for_files = FileFitOptions.of({name: vars(body)[name] for name in FileFitOptions.model_fields})
+    jobs = request.services.jobs
+
+    def start() -> Job:
+        found = jobs.find(request.tenant, body.source)
+        job_id, _ = identity(request, new_id(JOB_PREFIX))
+        return jobs.start(request.tenant, job_id, found, for_files, body.ttl)
+
+    job = await request.wait_for(start)
+    reply = json_reply(job)
+    reply.status = 202
+    return reply.with_headers({"location": request.path_to(f"/v1/jobs/{job['id']}")})
 
 
-@routes.add("GET", "/v1/jobs/{job_id}", replies={200: schemas.Job})
-def get_job(call: Call) -> Reply:
+@router.get("/v1/jobs/{job_id}")
+async def get_job(request: ApiRequest, job_id: JobId) -> Reply[Job]:
     """Get a job's state."""
-    call.leave_loop()
-    return json_reply(call.services.jobs.state(call.tenant, call.path["job_id"]))
+    return json_reply(await request.wait_for(request.services.jobs.state, request.tenant, job_id))
 
 
-@routes.add("DELETE", "/v1/jobs/{job_id}", replies={200: schemas.Job})
-def cancel_job(call: Call) -> Reply:
+@router.delete("/v1/jobs/{job_id}")
+async def cancel_job(request: ApiRequest, job_id: JobId) -> Reply[Job]:
     """Cancel a job. One that has ended stays as it is."""
-    call.leave_loop()
-    return json_reply(call.services.jobs.cancel(call.tenant, call.path["job_id"]))
+    return json_reply(await request.wait_for(request.services.jobs.cancel, request.tenant, job_id))

@@ -1,67 +1,72 @@
 """Stored models: list, get, delete, export, import."""
 
+from typing import Annotated
+
+from fastapi import Query
 from pydantic import Field
 
-from pcaserve.api import schemas
-from pcaserve.api.call import Call
-from pcaserve.api.creation import Lifetime, create_as_json
-from pcaserve.api.describe import describe
-from pcaserve.api.operation import Routes
-from pcaserve.api.replies import Reply, json_reply
-from pcaserve.engine.options import Options
-from pcaserve.store import model_file
-from pcaserve.store.importing import open_foreign
+from pcaserve.api.creation import create
+from pcaserve.api.openapi import files
+from pcaserve.api.parameters import Lifetime, ModelName
+from pcaserve.api.requests import ApiRequest
+from pcaserve.api.responses import Reply, json_reply
+from pcaserve.api.routing import api_router
+from pcaserve.api.schemas import ModelPage
+from pcaserve.models import costs, model_file
+from pcaserve.models.descriptions import Fit, ModelDescription
+from pcaserve.models.importing import open_foreign
+from pcaserve.options import Options
 
-routes = Routes()
+router = api_router("models")
 
 MODEL_FILE = "application/octet-stream"
 
 
-class PageOptions(Options):
+class PageQuery(Options):
     limit: int = Field(100, ge=1, le=1000, description="The most models on a page.")
     after: str | None = Field(None, description="The id of the last model on the page before.")
 
 
-@routes.add("GET", "/v1/models", options=PageOptions, replies={200: schemas.ModelPage})
-def list_models(call: Call) -> Reply:
+@router.get("/v1/models")
+async def list_models(
+    request: ApiRequest, options: Annotated[PageQuery, Query()]
+) -> Reply[ModelPage]:
     """List the models, newest first. `next` is the path of the next page."""
-    call.leave_loop()
-    options = call.options(PageOptions)
-    models, last = call.models.page(options.after, options.limit)
-    following = last and f"/v1/models?limit={options.limit}&after={last}"
+    models, last = await request.wait_for(request.models.page, options.after, options.limit)
+    following = last and request.path_to(f"/v1/models?limit={options.limit}&after={last}")
     return json_reply({"models": models, "next": following})
 
 
-@routes.add(
-    "POST", "/v1/models/import", options=Lifetime, body=MODEL_FILE, replies={201: schemas.Fit}
+@router.post(
+    "/v1/models/import",
+    status_code=201,
+    openapi_extra={"requestBody": {"required": True, **files(MODEL_FILE)}},
 )
-def import_model(call: Call) -> Reply:
+async def import_model(request: ApiRequest, options: Annotated[Lifetime, Query()]) -> Reply[Fit]:
     """Store a model file. It is checked, and gets a new id."""
-    call.leave_loop()
-    return create_as_json(call, open_foreign(call.unwrapped().body), call.options(Lifetime).ttl)
+    model = await request.read(lambda file, _: open_foreign(file.body), is_quick=False)
+    model.training["warnings"] = list(model.notices())
+    return await create(request, costs.describe(model), lambda: model, options.ttl)
 
 
-@routes.add("GET", "/v1/models/{id}", replies={200: schemas.Model})
-def get_model(call: Call) -> Reply:
+@router.get("/v1/models/{id}")
+async def get_model(request: ApiRequest, id: ModelName) -> Reply[ModelDescription]:
     """Get a model's parameters."""
-    model = call.model()
-    call.expect(model.fitted.n_components, model.fitted.n_features)
-    return json_reply(describe(model))
+    model = await request.model(id)
+    return await request.run(costs.describe(model), lambda: json_reply(model.describe()))
 
 
-@routes.add("DELETE", "/v1/models/{id}", replies={204: None})
-def delete_model(call: Call) -> Reply:
+@router.delete("/v1/models/{id}", status_code=204)
+async def delete_model(request: ApiRequest, id: ModelName) -> Reply[None]:
     """Delete a model, by its id. That is refused while an alias names it."""
-    call.leave_loop()
-    call.models.delete(call.path["id"])
+    await request.wait_for(request.models.delete, id)
     return Reply(status=204)
 
 
-@routes.add("GET", "/v1/models/{id}/export", replies={200: MODEL_FILE})
-def export_model(call: Call) -> Reply:
-    """Download a model as one file, which `numpy.load` can read."""
-    call.leave_loop()
-    model = call.model()
-    call.expect(model.fitted.n_components, model.fitted.n_features)
-    headers = {"content-disposition": f'attachment; filename="{model.id}.npy"'}
-    return Reply([model_file.encode(model)], 200, MODEL_FILE, headers)
+@router.get("/v1/models/{id}/export", responses={200: files(MODEL_FILE)})
+async def export_model(request: ApiRequest, id: ModelName) -> Reply[bytes]:
+    """Download a model as one file, which `numpy.load` and `pcaserve.load` can read."""
+    model = await request.model(id)
+    file = await request.run(costs.export(model), lambda: model_file.encode(model))
+    reply: Reply[bytes] = Reply([file], MODEL_FILE)
+    return reply.with_headers({"content-disposition": f'attachment; filename="{model.id}.npy"'})

@@ -1,19 +1,23 @@
 """The page at `/`, and the files that it loads."""
 
-from importlib.resources import files
+from importlib.resources import files as resources
+from typing import Annotated
 
-from pcaserve.api.call import Call
-from pcaserve.api.operation import Routes
-from pcaserve.api.replies import Reply
+from fastapi import Path
+
+from pcaserve.api.openapi import files
+from pcaserve.api.requests import ApiRequest
+from pcaserve.api.responses import Reply
 from pcaserve.api.routes.plots import guarded
+from pcaserve.api.routing import PageRoute, api_router
 from pcaserve.errors import NotFoundError
 
-routes = Routes()
+router = api_router("page", PageRoute)
 
 # The report is shown in a frame that inherits this, hence its inline style and images.
 POLICY = (
     "default-src 'none'; script-src 'self'; connect-src 'self'; style-src 'self' 'unsafe-inline';"
-    " img-src data:; base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
+    " img-src data:; base-uri 'self'; form-action 'none'; frame-ancestors 'none'"
 )
 FILES = {
     "page.js": ("api/static", "text/javascript; charset=utf-8"),
@@ -22,27 +26,33 @@ FILES = {
 }
 
 
-@routes.add("GET", "/", replies={200: "text/html"}, access="open")
-def get_page(call: Call) -> Reply:
+@router.get("/", responses={200: files("text/html")})
+async def get_page(request: ApiRequest) -> Reply[bytes]:
     """Get the page on which a file can be analysed by hand."""
-    return _file(call, "index.html", "api/static", "text/html; charset=utf-8")
+    page = await _read(request, "api/static", "index.html")
+    if root := request.path_to(""):  # its links are relative, and /pca has no slash at its end
+        page = page.replace(b"<head>", f'<head>\n<base href="{root}/">'.encode())
+    return _uncached(page, "text/html; charset=utf-8")
 
 
-@routes.add(
-    "GET",
+@router.get(
     "/static/{name}",
-    replies={200: "text/javascript text/css application/octet-stream"},
-    access="open",
+    responses={200: files("text/javascript", "text/css", "application/octet-stream")},
 )
-def get_page_file(call: Call) -> Reply:
+async def get_page_file(
+    request: ApiRequest, name: Annotated[str, Path(examples=["wine.json"])]
+) -> Reply[bytes]:
     """Get one of the page's files. `wine.json` is the example table."""
-    if (name := call.path["name"]) not in FILES:
+    if name not in FILES:
         raise NotFoundError("no_such_path", f"The page's files are {', '.join(FILES)}.")
-    return _file(call, name, *FILES[name])
+    folder, media_type = FILES[name]
+    return _uncached(await _read(request, folder, name), media_type)
 
 
-def _file(call: Call, name: str, folder: str, media_type: str) -> Reply:
-    call.leave_loop()
-    reply = guarded(files("pcaserve").joinpath(folder, name).read_bytes(), media_type, POLICY)
-    reply.headers["cache-control"] = "no-cache"  # or an old script might meet a new page
-    return reply
+async def _read(request: ApiRequest, folder: str, name: str) -> bytes:
+    return await request.wait_for(resources("pcaserve").joinpath(folder, name).read_bytes)
+
+
+def _uncached(content: bytes, media_type: str) -> Reply[bytes]:
+    """Or an old script might meet a new page."""
+    return guarded(content, media_type, POLICY).with_headers({"cache-control": "no-cache"})

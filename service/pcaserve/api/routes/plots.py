@@ -2,23 +2,25 @@
 
 from typing import Annotated
 
+from fastapi import Path, Query
 from pydantic import Field
 
-from pcaserve.api import rows as posted
-from pcaserve.api import schemas
-from pcaserve.api.call import Call
-from pcaserve.api.operation import Routes
-from pcaserve.api.options import MatchOptions
-from pcaserve.api.replies import Reply
-from pcaserve.engine.options import Options
+from pcaserve.api.openapi import files, takes_table
+from pcaserve.api.parameters import ModelName
+from pcaserve.api.requests import ApiRequest
+from pcaserve.api.responses import Reply
+from pcaserve.api.routing import api_router
 from pcaserve.errors import NotFoundError, quoted
-from pcaserve.models import work
+from pcaserve.models import costs
 from pcaserve.models.model import Model
+from pcaserve.models.rows import MatchOptions
+from pcaserve.options import Options
+from pcaserve.plots.findings import MOST_PAIRED_COLUMNS
 from pcaserve.plots.subject import Subject
 from pcaserve.tables.columns import Column, locate
 from pcaserve.tables.table import Table
 
-routes = Routes()
+router = api_router("plots")
 
 PLOT, REPORT = "/v1/models/{id}/plots/{kind}.{format}", "/v1/models/{id}/report"
 IMAGES = {"svg": "image/svg+xml", "png": "image/png"}
@@ -27,13 +29,15 @@ POLICY = (
     " form-action 'none'"
 )
 
+ImageFormat = Annotated[str, Path(description="`svg` or `png`.", examples=["png"])]
 
-class AxisOptions(Options):
+
+class AxisQuery(Options):
     x: int | None = Field(None, ge=1, description="The component across, from 1; by default 1.")
     y: int | None = Field(None, ge=1, description="The component upward, from 1; by default 2.")
 
 
-class PlotOptions(MatchOptions, AxisOptions):
+class PlotQuery(MatchOptions, AxisQuery):
     label: Column | None = Field(
         None,
         description="The column that colours the rows; by default the model's, if it is there.",
@@ -46,85 +50,96 @@ class PlotOptions(MatchOptions, AxisOptions):
     )
 
 
-@routes.add("GET", PLOT, options=AxisOptions, replies={200: " ".join(IMAGES.values())})
-def plot_model(call: Call) -> Reply:
-    """Draw a model. `kind` is `scree`, `loadings` or `circle`, and `format` is `svg` or `png`."""
-    return _plot(call, _model_alone(call))
+@router.get(PLOT, responses={200: files(*IMAGES.values())})
+async def plot_model(
+    request: ApiRequest,
+    id: ModelName,
+    kind: Annotated[str, Path(examples=["scree"])],
+    format: ImageFormat,
+    options: Annotated[AxisQuery, Query()],
+) -> Reply[bytes]:
+    """Draw a model. `kind` is `scree`, `loadings` or `circle`."""
+    subject = Subject(await request.model(id), x=options.x, y=options.y)
+    return await _plot(request, subject, kind, format)
 
 
-@routes.add(
-    "POST",
-    PLOT,
-    options=PlotOptions,
-    replies={200: " ".join(IMAGES.values())},
-    example=schemas.EXAMPLE,
-)
-def plot_rows(call: Call) -> Reply:
+@router.post(PLOT, responses={200: files(*IMAGES.values())}, openapi_extra=takes_table())
+async def plot_rows(
+    request: ApiRequest,
+    id: ModelName,
+    kind: Annotated[str, Path(examples=["biplot"])],
+    format: ImageFormat,
+    options: Annotated[PlotQuery, Query()],
+) -> Reply[bytes]:
     """Draw rows under a model. `kind` may also be `scores`, `biplot`, `control` or
     `reconstruction`.
     """
-    return _plot(call, _with_rows(call))
+    return await _plot(request, await _with_rows(request, id, options), kind, format)
 
 
-@routes.add("GET", REPORT, options=AxisOptions, replies={200: "text/html"})
-def report_model(call: Call) -> Reply:
+@router.get(REPORT, responses={200: files("text/html")})
+async def report_model(
+    request: ApiRequest, id: ModelName, options: Annotated[AxisQuery, Query()]
+) -> Reply[bytes]:
     """Get a report on a model, as one self-contained page."""
-    return _report(call, _model_alone(call))
+    return await _report(request, Subject(await request.model(id), x=options.x, y=options.y))
 
 
-@routes.add(
-    "POST", REPORT, options=PlotOptions, replies={200: "text/html"}, example=schemas.EXAMPLE
-)
-def report_rows(call: Call) -> Reply:
+@router.post(REPORT, responses={200: files("text/html")}, openapi_extra=takes_table())
+async def report_rows(
+    request: ApiRequest, id: ModelName, options: Annotated[PlotQuery, Query()]
+) -> Reply[bytes]:
     """Get a report on a model and these rows. It adds their plots and the most unusual of them."""
-    return _report(call, _with_rows(call))
+    return await _report(request, await _with_rows(request, id, options))
 
 
-def guarded(content: bytes, media_type: str, policy: str = POLICY) -> Reply:
+def guarded(content: bytes, media_type: str, policy: str = POLICY) -> Reply[bytes]:
     """A reply that a browser shows, and in which nothing runs unless `policy` allows it."""
-    headers = {"content-security-policy": policy, "x-content-type-options": "nosniff"}
-    return Reply([content], 200, media_type, headers)
+    reply: Reply[bytes] = Reply([content], media_type)
+    return reply.with_headers(
+        {"content-security-policy": policy, "x-content-type-options": "nosniff"}
+    )
 
 
-def _plot(call: Call, subject: Subject) -> Reply:
-    if (format := call.path["format"]) not in IMAGES:
+async def _plot(request: ApiRequest, subject: Subject, kind: str, format: str) -> Reply[bytes]:
+    if format not in IMAGES:
         raise NotFoundError("no_such_plot", f"Plots come as svg or png, not {quoted(format)}.")
-    call.spend(work.DRAWING)
-    from pcaserve.plots import kinds
 
-    return guarded(kinds.named(call.path["kind"]).render(subject, format), IMAGES[format])
+    def draw() -> bytes:
+        from pcaserve.plots import kinds
 
+        return kinds.named(kind).render(subject, format)
 
-def _report(call: Call, subject: Subject) -> Reply:
-    call.spend(work.DRAWING)
-    from pcaserve.plots import findings, report
-
-    width = subject.model.fitted.n_features
-    if subject.rows is not None and width <= findings.MOST_PAIRED_COLUMNS:
-        call.expect(width, width, len(subject.rows.values))
-    page = report.report(subject, [warning["message"] for warning in call.warnings], POLICY)
-    return guarded(page, "text/html; charset=utf-8")
+    image = await request.run(costs.drawing(subject.model, subject.rows), draw)
+    return guarded(image, IMAGES[format])
 
 
-def _model_alone(call: Call) -> Subject:
-    call.leave_loop()
-    options = call.options(AxisOptions)
-    return Subject(call.model(), x=options.x, y=options.y)
+async def _report(request: ApiRequest, subject: Subject) -> Reply[bytes]:
+    def write() -> bytes:
+        from pcaserve.plots import report
+
+        return report.report(subject, POLICY)
+
+    width = subject.model.projection.n_features
+    cost = costs.drawing(subject.model, subject.rows, width if width <= MOST_PAIRED_COLUMNS else 0)
+    return guarded(await request.run(cost, write), "text/html; charset=utf-8")
 
 
-def _with_rows(call: Call) -> Subject:
-    call.leave_loop()
-    model = call.model()
-    table, options = call.read(PlotOptions, model.options.na_values)
-    label = _label(table, options, model)
-    rows = posted.for_model(call, table, options, model, blank="drop")
-    if label is not None:
-        rows.roles[label] = "label"
-    call.expect(len(rows.values), model.fitted.n_features, 4 * model.fitted.n_components)
-    return Subject(model, rows, label, options.x, options.y, options.ranks)
+async def _with_rows(request: ApiRequest, name: str, options: PlotQuery) -> Subject:
+    model = await request.model(name)
+
+    def take(table: Table, options: PlotQuery) -> Subject:
+        label = _label(table, options, model)
+        rows = model.match(table, options, blank="drop")
+        if label is not None:
+            rows.roles[label] = "label"
+        return Subject(model, rows, label, options.x, options.y, options.ranks)
+
+    subject, _ = await request.read_table(options, take, model.options.na_values)
+    return subject
 
 
-def _label(table: Table, options: PlotOptions, model: Model) -> int | None:
+def _label(table: Table, options: PlotQuery, model: Model) -> int | None:
     if options.label is not None:
         return locate(table, [options.label], "label")[0]
     label, columns = model.options.label, model.columns

@@ -15,7 +15,7 @@ from pcaserve.errors import InvalidError, UnreadableError, quoted
 from pcaserve.tables.batches import BATCH_CELLS, move
 from pcaserve.tables.columnar.floats import floats_in
 from pcaserve.tables.limits import Limits
-from pcaserve.tables.options import ReadOptions
+from pcaserve.tables.read_options import ReadOptions
 from pcaserve.tables.table import Label, Labels, Table
 from pcaserve.tables.text.notation import looks_numeric
 

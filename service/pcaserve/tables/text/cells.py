@@ -39,7 +39,7 @@ class Grid:
     ) -> None:
         limits.check(1, layout.width)
         self.notation, self.limits, self.width = notation, limits, layout.width
-        self.reading = reading
+        self.reading: Any = reading
         reading.update(decimal=notation.decimal, header=layout.names is not None)
         self._skip(layout.skipped)
         self.kept: Sequence[int] = range(self.width)

@@ -5,7 +5,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from pcaserve.errors import InvalidError
-from pcaserve.tables.options import ReadOptions
+from pcaserve.tables.read_options import ReadOptions
 from pcaserve.tables.table import no_rows
 from pcaserve.tables.text.dialect import SAMPLE_ROWS, Rows, probes
 from pcaserve.tables.text.notation import Notation, looks_numeric

@@ -6,7 +6,7 @@ from itertools import chain
 
 from pcaserve.errors import InvalidError
 from pcaserve.tables.limits import Limits
-from pcaserve.tables.options import ReadOptions
+from pcaserve.tables.read_options import ReadOptions
 from pcaserve.tables.sources import BodyFile, Source
 from pcaserve.tables.table import Table, no_rows
 from pcaserve.tables.text import dialect, layout, notation, totals

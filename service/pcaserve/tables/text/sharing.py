@@ -2,16 +2,15 @@
 
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future
 from typing import TypeVar
 
-from pcaserve.engine.blocks import usable_cpus
+from pcaserve.engine.threads import thread_pool, usable_cpus
 
 T = TypeVar("T")
 U = TypeVar("U")
 
 HELPERS = min(usable_cpus() - 1, 6)
-_threads = ThreadPoolExecutor(max(HELPERS, 1), "reader")
 
 
 def share_out(here: Callable[[U], T], there: Callable[[U], T], items: Iterable[U]) -> Iterator[T]:
@@ -19,7 +18,7 @@ def share_out(here: Callable[[U], T], there: Callable[[U], T], items: Iterable[U
     results: deque[Future[T]] = deque()
     for item in items:
         if sum(not result.done() for result in results) < 2 * HELPERS:  # so that none idles
-            results.append(_threads.submit(there, item))
+            results.append(thread_pool("reader", HELPERS).submit(there, item))
         else:
             results.append(Future())
             results[-1].set_result(here(item))

@@ -9,7 +9,7 @@ from pcaserve.settings import Settings, is_loopback
 DEFAULT_TENANT = "default"
 
 
-class Guard:
+class Access:
     def __init__(self, settings: Settings) -> None:
         # Only digests are compared, so the time that a lookup takes says nothing about any key.
         self._by_digest = {
@@ -18,6 +18,7 @@ class Guard:
         }
         self.tenants = set(self._by_digest.values()) or {DEFAULT_TENANT}
         self._hosts = {_name_of(host.strip()) for host in settings.allowed_hosts.split(",")} - {""}
+        self._origins = {origin.encode() for origin in settings.origins}
         self._answers_to = lru_cache(maxsize=64)(self._is_allowed)
 
     def check_source(self, headers: dict[bytes, bytes]) -> None:
@@ -30,14 +31,21 @@ class Guard:
                 " Add the name to --allowed-hosts, or set --api-keys.",
             )
         origin = headers.get(b"origin")
-        if (origin is not None and origin.partition(b"://")[2].lower() != host.lower()) or (
+        if origin is None:
             # Images and scripts carry no Origin. A link that someone follows is harmless.
-            headers.get(b"sec-fetch-site") in (b"cross-site", b"same-site")
-            and headers.get(b"sec-fetch-dest") != b"document"
-        ):
+            is_foreign = (
+                headers.get(b"sec-fetch-site") in (b"cross-site", b"same-site")
+                and headers.get(b"sec-fetch-dest") != b"document"
+            )
+        else:
+            is_own = origin.partition(b"://")[2].lower() == host.lower()
+            is_own = is_own and headers.get(b"sec-fetch-site") not in (b"cross-site", b"same-site")
+            is_foreign = not (is_own or origin in self._origins or b"*" in self._origins)
+        if is_foreign:
             raise ForbiddenError(
                 "foreign_origin",
-                "Pages from other sites can't use this server. A proxy must pass on Host as it is.",
+                "Pages from other sites can't use this server, unless --cors-origins lists them."
+                " A proxy must pass on Host as it is.",
             )
 
     def tenant(self, headers: dict[bytes, bytes]) -> str:

@@ -1,7 +1,7 @@
 """A process that adds values to a directory for a worker, until their socket closes.
 
 A durable write is eight system calls. On a thread beside a busy event loop, each hands over the
-GIL and back, which in all costs twice as much as a small fit.
+GIL and back, which in all costs as much as the rest of a small stored fit.
 """
 
 import signal

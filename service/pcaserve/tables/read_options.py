@@ -1,10 +1,13 @@
-"""What a caller can say about how a body is to be read, and what a reader says back."""
+"""What a caller can say about how a body is to be read."""
 
-from typing import Annotated, Any, Literal
+from collections.abc import Sequence
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, BeforeValidator, Field
+from pydantic import BeforeValidator, Field
 
-from pcaserve.engine.options import Options
+from pcaserve.errors import InvalidError
+from pcaserve.options import Options
+from pcaserve.tables.table import Table
 
 _DELIMITER_NAMES = {"comma": ",", "semicolon": ";", "tab": "\t", "\\t": "\t", "pipe": "|"}
 
@@ -64,23 +67,19 @@ class ReadOptions(Options):
         " visible one that has rows of numbers.",
     )
 
+    def for_table(self, table: Table, na_values: Sequence[str] = ()) -> Self:
+        """With those that stood beside the table's data, and a model's `na_values`."""
+        if not table.options:
+            return self.also_missing(na_values)
+        if table.options.get("stream") and "stream" in type(self).model_fields:
+            raise InvalidError(
+                "invalid_option", "stream goes in the query: the body comes too late."
+            )
+        return self.joined(self.of(table.options, strict=True)).also_missing(na_values)
 
-class Reading(BaseModel):
-    """How a text table or a sheet was read."""
-
-    encoding: str | None = Field(None, description="The text's encoding.")
-    delimiter: str | None = Field(None, description="The separator; a space means any run of them.")
-    decimal: str | None = Field(None, description="The decimal mark.")
-    header: bool | None = Field(None, description="Whether a row gave the columns' names.")
-    skipped_lines: list[int] | None = Field(
-        None,
-        description="Lines, from 1, taken as titles, units, comments or totals. Cut if long.",
-    )
-    blank_lines: list[int] | None = Field(
-        None, description="Lines of a text table that had only separators, and so gave no row."
-    )
-    empty_columns: list[int] | None = Field(
-        None, description="Places in the file, from 0, of columns with no name and no cells."
-    )
-    sheet: str | None = Field(None, description="The sheet that was read.")
-    other_sheets: list[str] | None = Field(None, description="The sheets that weren't.")
+    def also_missing(self, na_values: Sequence[str]) -> Self:
+        """With a model's `na_values` as well."""
+        if not na_values:
+            return self
+        both = dict.fromkeys([*self.na_values, *na_values])
+        return self.model_copy(update={"na_values": list(both)})

@@ -2,7 +2,6 @@
 
 import asyncio
 import io
-import mmap
 import time
 from collections.abc import Awaitable, Callable
 from concurrent.futures import Future
@@ -13,7 +12,7 @@ from starlette.types import Receive, Scope
 
 from pcaserve.errors import StalledError, TooLargeError
 from pcaserve.settings import MB
-from pcaserve.tables.memory import LARGE_BYTES, buffers
+from pcaserve.tables.memory import allocate
 from pcaserve.tables.sources import Body
 
 TAP_BYTES = MB // 2
@@ -40,7 +39,7 @@ class Stalls:
             task.cancel()
 
 
-class Intake:
+class BodyReader:
     """`length` is what the request declares, or 0."""
 
     _read_into: ReadInto | None = None
@@ -50,16 +49,11 @@ class Intake:
         self._receive, self._stalls = receive, stalls
         self._tap = scope.get("state", {}).get(TAP) if length > TAP_BYTES else None
 
-    async def read(
-        self, enough: int, progress: Callable[[Body, int], None] | None = None
-    ) -> tuple[Body, bool]:
-        """The rest of the body, or about `enough` bytes of it; and whether more follows.
-
-        `progress` is told how much has come, of a body that will stay where it is.
-        """
+    async def read(self, enough: int) -> tuple[Body, bool]:
+        """The rest of the body, or about `enough` bytes of it; and whether more follows."""
         task: Any = asyncio.current_task()
         deadlines = self._stalls.deadlines
-        body = _room_for(min(enough, self._remaining)) if self._tap else bytearray()
+        body = allocate(min(enough, self._remaining)) if self._tap else bytearray()
         size = renew_at = 0
         try:
             while True:
@@ -81,8 +75,6 @@ class Intake:
                     if self._tap:
                         self._read_into = self._tap(self._remaining - count)
                 size, self._remaining = size + count, self._remaining - count
-                if progress and self._tap:
-                    progress(body, size)
                 if not more or size >= enough:
                     return body, more
         except asyncio.CancelledError:
@@ -99,10 +91,10 @@ class Intake:
 class Pipe(io.RawIOBase):
     """An upload as a file for a thread to read, while the loop fetches the next piece."""
 
-    def __init__(self, intake: Intake, limit: int) -> None:
+    def __init__(self, reader: BodyReader, limit: int) -> None:
         loop = asyncio.get_running_loop()
         self._fetch: Callable[[], Future[tuple[Body, bool]]] = lambda: (
-            asyncio.run_coroutine_threadsafe(intake.read(PREFETCH_BYTES), loop)
+            asyncio.run_coroutine_threadsafe(reader.read(PREFETCH_BYTES), loop)
         )
         self._limit, self._size = limit, 0
         self._piece, self._more = memoryview(b""), True
@@ -129,10 +121,6 @@ class Pipe(io.RawIOBase):
         if self._next:
             self._next.cancel()
         super().close()
-
-
-def _room_for(size: int) -> bytearray | mmap.mmap:
-    return bytearray(size) if size <= LARGE_BYTES else buffers.take(size)
 
 
 def too_large(limit: int, flag: str = "--max-body-mb") -> TooLargeError:

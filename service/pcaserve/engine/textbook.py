@@ -1,8 +1,9 @@
 """The textbook steps of a PCA, each with a result of its own."""
 
-from dataclasses import dataclass
+from typing import Annotated
 
 import numpy as np
+from typing_extensions import TypedDict
 
 from pcaserve.engine import pca
 from pcaserve.engine.arrays import (
@@ -22,7 +23,8 @@ from pcaserve.engine.sample import Sample
 from pcaserve.engine.scaled import gain_for
 from pcaserve.engine.scaling import Scaler, ScalingOptions, is_constant
 from pcaserve.engine.solvers import oriented
-from pcaserve.errors import InvalidError
+from pcaserve.errors import InvalidError, PlacedError
+from pcaserve.fields import Matrix, Vector, doc
 
 STANDARD = ScalingOptions()
 
@@ -90,9 +92,9 @@ def eigen(sample: Sample, count: int | None) -> tuple[Floats, Floats]:
     if most := largest(skew):
         if most > max(1e-12, 16 * float(np.max(sample.precision))):
             row, column = divmod(int(np.abs(skew).argmax()), width)
-            raise InvalidError(
+            raise PlacedError(
                 "not_symmetric",
-                f"It differs from its mirror cell in row {column}, so the matrix isn't symmetric."
+                f"differs from its mirror cell in row {column}, so the matrix isn't symmetric."
                 " For any other matrix, use /v1/svd.",
                 row=row,
                 feature=column,
@@ -119,12 +121,11 @@ def rmse(rows: Floats, approximation: Floats) -> float:
     return float(np.sqrt(errors @ errors / errors.size) * unit)
 
 
-@dataclass(frozen=True)
-class Steps:
-    z: Floats
-    covariance: Floats
-    eigenvalues: Floats
-    projection_matrix: Floats
+class Steps(TypedDict):
+    z: Matrix
+    covariance: Annotated[Matrix, doc("Of z: the correlation matrix, if standardized.")]
+    eigenvalues: Annotated[Vector, doc("One for each column.")]
+    projection_matrix: Annotated[Matrix, doc("p × k: z times this gives the plain scores.")]
 
 
 def explain(sample: Sample, options: ScalingOptions, fitted: pca.Pca) -> Steps:

@@ -1,0 +1,272 @@
+"""A request as an endpoint sees it. It reads its table, states its cost, and runs its work.
+
+Where each of those happens is settled before it starts. What is small stays on the event loop,
+where a thread would only slow it; the rest waits its turn for memory and a CPU.
+"""
+
+import asyncio
+import hashlib
+import io
+from collections.abc import Callable, Sequence
+from functools import lru_cache
+from typing import Any, TypeVar
+from urllib.parse import quote
+
+from fastapi import Request
+from starlette.types import Receive, Scope
+
+from pcaserve.api.admission import BYTES_PER_BODY_BYTE, Allowance, Ticket
+from pcaserve.api.body import BodyReader, Pipe, too_large
+from pcaserve.api.services import Services
+from pcaserve.engine.threads import one_blas_thread
+from pcaserve.errors import InvalidError, TooLargeError
+from pcaserve.models.costs import Cost
+from pcaserve.models.folding import Folded, fold_tables
+from pcaserve.models.model import Model
+from pcaserve.models.model_options import ModelOptions
+from pcaserve.models.rows import Blank, MatchOptions
+from pcaserve.options import Options
+from pcaserve.settings import MB
+from pcaserve.store.models import Models
+from pcaserve.tables import formats, json_slices, json_text, upload
+from pcaserve.tables.columns import Columns
+from pcaserve.tables.formats import Format
+from pcaserve.tables.limits import Limits
+from pcaserve.tables.read_options import ReadOptions
+from pcaserve.tables.selection import Selection
+from pcaserve.tables.sources import Body
+from pcaserve.tables.streaming import read_batches
+from pcaserve.tables.table import Table
+
+T = TypeVar("T")
+AnyOptions = TypeVar("AnyOptions", bound=Options)
+Reading = TypeVar("Reading", bound=ReadOptions)
+Matching = TypeVar("Matching", bound=MatchOptions)
+
+# The loop takes about a millisecond's worth. Past some 20 ms' worth, work waits for a CPU.
+LOOP_WORK, LIGHT_WORK = 4e6, 2e8  # in multiply-adds
+LOOP_BODY_BYTES, LIGHT_BODY_BYTES = 1 << 16, MB
+LOOP_CELLS = 1 << 16
+STREAM_BYTES = 128 * MB
+
+
+class ApiRequest(Request):
+    # Most requests set few of these, and a class's defaults cost nothing.
+    tenant = ""
+    content: Body = b""
+    pipe: Pipe | None = None  # the body, if it is streamed
+    model_id: str | None = None
+    reply_format: Format | None = None  # if not JSON
+    is_small = True
+    _body_bytes = 0
+    _ticket: Ticket | None = None
+    _digest: "hashlib._Hash | None" = None
+
+    def __init__(self, scope: Scope, receive: Receive) -> None:
+        super().__init__(scope, receive)
+        self.services: Services = scope["app"].services
+        self.raw_headers: dict[bytes, bytes] = dict(scope["headers"])
+        self.limits = self.services.limits
+        self.services.keep_chores_running()
+
+    def header(self, name: bytes) -> str:
+        return self.raw_headers.get(name, b"").decode("latin-1")
+
+    def path_to(self, path: str) -> str:
+        """With any prefix of a proxy, or of the application that this one is mounted in."""
+        root = self.scope.get("root_path")
+        return quote(root.rstrip("/")) + path if root else path
+
+    @property
+    def models(self) -> Models:
+        return self.services.models[self.tenant]
+
+    @property
+    def media_type(self) -> str:
+        return _media_type(self.raw_headers.get(b"content-type", b""))
+
+    @property
+    def idempotency_key(self) -> bytes | None:
+        return self.raw_headers.get(b"idempotency-key")
+
+    def fingerprint(self) -> str:
+        """Equal for a request and its retry, even if the form's boundary is new."""
+        body = self._digest or hashlib.sha256(self.content)
+        place = repr((self.path_params, self.scope["query_string"]))
+        return hashlib.sha256(place.encode() + body.digest()).hexdigest()
+
+    # Receiving.
+
+    async def receive_body(self) -> None:
+        reader, limit = self._reader(), self.services.limits.max_bytes
+        if reader.length > limit:
+            raise too_large(limit)
+        if reader.length > LOOP_BODY_BYTES:
+            await self.ticket.reserve_before_upload(reader.length * BYTES_PER_BODY_BYTE)
+        body, more = await reader.read(reader.length or LOOP_BODY_BYTES)
+        if more:  # of unknown length, so memory is reserved as it is needed
+            body = bytearray(body)
+            while more and len(body) <= limit:
+                await self.ticket.reserve_before_upload((len(body) + MB) * BYTES_PER_BODY_BYTE)
+                piece, more = await reader.read(MB)
+                body += piece
+        if len(body) > limit:
+            raise too_large(limit)
+        self.content, self._body_bytes = body, len(body)
+        self.is_small = len(body) <= LOOP_BODY_BYTES
+
+    async def open_stream(self) -> None:
+        reader, limit = self._reader(), int(self.services.settings.max_stream_mb * MB)
+        if reader.length > limit:
+            raise too_large(limit, "--max-stream-mb")
+        await self.ticket.reserve_before_upload(min(STREAM_BYTES, self.services.admission.budget))
+        self.pipe = Pipe(reader, limit)
+        self.is_small = False
+        if self.idempotency_key is not None:
+            self._digest = hashlib.sha256()
+            self.pipe.observer = self._digest.update
+
+    def _reader(self) -> BodyReader:
+        length = int(self.raw_headers.get(b"content-length", 0))
+        return BodyReader(self.scope, self.receive, length, self.services.stalls)
+
+    # Reading.
+
+    async def model(self, name: str) -> Model:
+        models = self.services.models[self.tenant]
+        model = models.load_quickly(name) or await self.wait_for(models.load, name)
+        self.model_id = model.id
+        return model
+
+    async def read_options(self, kind: type[AnyOptions], in_query: Options) -> AnyOptions:
+        """A body that is nothing but options."""
+
+        def parse(file: upload.Upload, limits: Limits) -> AnyOptions:
+            limits.reserve(json_slices.BYTES_PER_PARSED_BYTE * len(file.body))
+            given = json_text.parse(file.body)
+            if not isinstance(given, dict):
+                raise InvalidError("invalid_option", "The body must be a JSON object.")
+            return kind.of(given, strict=True).joined(in_query)
+
+        return await self.read(parse, is_quick=True)
+
+    async def read_rows(
+        self, model: Model, options: Matching, blank: Blank = "fill"
+    ) -> tuple[Selection, Matching]:
+        """The posted rows that a model is to be applied to, and the options from every place."""
+        return await self.read_table(
+            options, lambda table, given: model.match(table, given, blank), model.options.na_values
+        )
+
+    async def read_table(
+        self, options: Reading, take: Callable[[Table, Reading], T], na_values: Sequence[str] = ()
+    ) -> tuple[T, Reading]:
+        """What `take` makes of the posted table, and the options from every place."""
+        known = formats.if_quick(self.content, self.media_type) if self.is_small else None
+
+        def decode(file: upload.Upload, limits: Limits) -> tuple[T, Reading]:
+            given = options.joined(options.from_text(file.fields)) if file.fields else options
+            format = known or formats.identify(file.body, file.media_type)
+            table = format.codec.read(file.body, given.also_missing(na_values), limits)
+            self.content = file.body = b""  # their memory is better spent on the work
+            table.number_repeated_names()
+            if table.values.size > LOOP_CELLS:
+                self.is_small = False
+            given = given.for_table(table, na_values)
+            return take(table, given), given
+
+        taken, given = await self.read(decode, is_quick=known is not None)
+        if "format" in given.__dict__:
+            self.reply_format = formats.for_reply(given.__dict__["format"], self.header(b"accept"))
+        return taken, given
+
+    async def read(self, decode: Callable[[upload.Upload, Limits], T], *, is_quick: bool) -> T:
+        """What `decode` makes of the body, once that is out of any form or compression."""
+        encoding = self.header(b"content-encoding")
+        is_wrapped = upload.is_wrapped(self.content, self.media_type, encoding)
+
+        def unwrap_and_decode(limits: Limits) -> T:
+            if is_wrapped:
+                file = upload.unwrap(self.content, self.header(b"content-type"), encoding, limits)
+            else:
+                file = upload.Upload(self.content, self.media_type)
+            if b"idempotency-key" in self.raw_headers:
+                self._digest = hashlib.sha256(file.body)
+                self._digest.update(repr(file.fields).encode())
+            return decode(file, limits)
+
+        if is_quick and self.is_small and not is_wrapped:
+            return unwrap_and_decode(self.services.limits)
+        return await self._on_thread(unwrap_and_decode, self._body_bytes > LIGHT_BODY_BYTES)
+
+    async def read_stream(
+        self, reading: ReadOptions, options: ModelOptions, columns: Columns | None = None
+    ) -> Folded:
+        """The rows, summarized as they arrive."""
+
+        def fold(limits: Limits) -> Folded:
+            assert self.pipe is not None
+            tables = read_batches(io.BufferedReader(self.pipe), self.media_type, reading, limits)
+            turn = self.ticket.turn
+            return fold_tables(tables, options, limits, columns, turn, of_model=bool(columns))
+
+        return await self._on_thread(fold, needs_cpu=False)
+
+    # Running.
+
+    async def run(self, cost: Cost, work: Callable[[], T], *, waits: bool = False) -> T:
+        """Refuse the work, or do it, once. It `waits` if it uses the store."""
+        self.services.limits.check(cost.rows, cost.columns, "answer")
+        if cost.work > (most := self.services.settings.max_work):
+            raise TooLargeError(
+                "too_much_work",
+                f"This would take about {cost.work:.1e} multiply-adds; the limit is {most:.1e}."
+                " Send less, ask for fewer components, or raise --max-work.",
+            )
+        format = self.reply_format
+        is_quick = cost.work <= LOOP_WORK and (not format or format.writes_quickly(cost.columns))
+        if is_quick and self.is_small and not waits:
+            return work()
+        self.is_small = False
+
+        def admitted(limits: Limits) -> T:
+            limits.check(cost.rows, cost.columns, "answer")
+            return work()
+
+        return await self._on_thread(admitted, needs_cpu=cost.work > LIGHT_WORK)
+
+    async def wait_for(self, call: Callable[..., T], *arguments: Any) -> T:
+        """A call that waits on the store or the disk."""
+        loop = asyncio.get_running_loop()
+        return await loop.run_in_executor(self.services.threads, call, *arguments)
+
+    async def _on_thread(self, work: Callable[[Limits], T], needs_cpu: bool) -> T:
+        limits = self.limits = Allowance(
+            self.limits.max_bytes, ticket=self.ticket, body_bytes=self._body_bytes
+        )
+
+        def admitted() -> T:
+            with limits.ticket.working(needs_cpu), one_blas_thread():
+                return work(limits)
+
+        try:
+            return await self.wait_for(admitted)
+        finally:
+            self.limits = self.services.limits  # the loop must never wait for memory
+
+    @property
+    def ticket(self) -> Ticket:
+        if self._ticket is None:
+            self._ticket = Ticket(self.services.admission)
+        return self._ticket
+
+    def release(self) -> None:
+        if self._ticket:
+            self._ticket.release()
+        if self.pipe:
+            self.pipe.close()
+
+
+@lru_cache(maxsize=64)
+def _media_type(content_type: bytes) -> str:
+    return formats.media_type_in(content_type.decode("latin-1"))

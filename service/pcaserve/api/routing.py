@@ -1,0 +1,127 @@
+"""The route class, and with it the one path of every request: check, read, run, reply."""
+
+import inspect
+import logging
+from collections.abc import Callable
+from functools import lru_cache
+from time import perf_counter
+from typing import Any, ClassVar, get_args, get_type_hints
+from urllib.parse import parse_qsl
+
+from fastapi import APIRouter
+from fastapi.routing import APIRoute
+from starlette.requests import ClientDisconnect
+from starlette.types import Receive, Scope, Send
+
+from pcaserve.api import problems
+from pcaserve.api.requests import ApiRequest
+from pcaserve.api.responses import Reply
+from pcaserve.errors import PcaserveError
+from pcaserve.options import Options
+
+CLIENT_GONE = 499
+
+logger = logging.getLogger("pcaserve")
+
+
+class ApiRoute(APIRoute):
+    """An endpoint takes `request`, its path's parameters, `options` from the query and `body`.
+
+    FastAPI publishes that signature, and the fields in its `Reply[…]` as the response model. The
+    arguments are filled in here: FastAPI's dependency solver would be a third of a small request,
+    and its body parser can neither refuse an upload early nor take curl's default content type.
+    """
+
+    methods: set[str]
+    needs_key: ClassVar[bool] = True
+    refuses_foreign_pages: ClassVar[bool] = True
+
+    def __init__(self, path: str, endpoint: Callable[..., Any], **details: Any) -> None:
+        hints = get_type_hints(endpoint)
+        self.options: type[Options] = hints.get("options", Options)
+        self.body: type[Options] | None = hints.get("body")
+        (fields,) = get_args(hints["return"])
+        details["response_model"] = None if fields in (bytes, type(None)) else fields
+        text = " ".join((inspect.getdoc(endpoint) or "").split())
+        summary, _, description = text.partition(". ")
+        details["summary"] = summary.removesuffix(".")
+        details["operation_id"] = details.get("operation_id") or endpoint.__name__
+        super().__init__(path, endpoint, **details)
+        self.description = description
+        self._path_names = [name for name in self.param_convertors if name in hints]
+
+    async def handle(self, scope: Scope, receive: Receive, send: Send) -> None:
+        started = perf_counter()
+        request = ApiRequest(scope, receive)
+        telemetry = request.services.telemetry
+        request_id = telemetry.request_id(request.raw_headers)
+        code = None
+        try:
+            try:
+                reply = await self._reply_to(request)
+            except ClientDisconnect:
+                reply = Reply(status=CLIENT_GONE)
+            except PcaserveError as error:
+                reply, code = problems.problem(error, route=self.path), error.code
+            except Exception:
+                logger.exception("Request %s to %s failed", request_id, self.path)
+                reply = problems.internal(self.path)
+            reply.headers += (
+                (b"x-request-id", request_id.encode()),
+                (b"server-timing", b"total;dur=%.2f" % ((perf_counter() - started) * 1e3)),
+            )
+            await reply.send(send)
+        finally:
+            request.release()
+        seconds = perf_counter() - started
+        telemetry.record(
+            request_id, scope["method"], self.path, reply.status, seconds, request.tenant, code
+        )
+
+    async def _reply_to(self, request: ApiRequest) -> Reply[Any]:
+        scope, access = request.scope, request.services.access
+        if scope["method"] not in self.methods and not self._takes_head(scope):
+            return problems.wrong_method(scope["method"], self._allowed(scope))
+        # All of this comes before the first read, so that a refused client never uploads.
+        if self.refuses_foreign_pages:
+            access.check_source(request.raw_headers)
+        if self.needs_key:
+            request.tenant = access.tenant(request.raw_headers)
+        options, is_streamed = _from_query(self.options, scope["query_string"])
+        await (request.open_stream() if is_streamed else request.receive_body())
+
+        arguments = {name: scope["path_params"][name] for name in self._path_names}
+        if self.body:
+            arguments["body"] = await request.read_options(self.body, options)
+        if self.options is not Options:
+            arguments["options"] = options
+        reply: Reply[Any] = await self.endpoint(request, **arguments)
+        if request.model_id and reply.status != 201:
+            reply.headers.append((b"model-id", request.model_id.encode()))
+        return reply
+
+    def _takes_head(self, scope: Scope) -> bool:
+        return scope["method"] == "HEAD" and "GET" in self.methods
+
+    def _allowed(self, scope: Scope) -> list[str]:
+        routes = (route for route in scope["app"].routes if isinstance(route, ApiRoute))
+        return [method for route in routes if route.path == self.path for method in route.methods]
+
+
+class PageRoute(ApiRoute):
+    needs_key = False
+
+
+class ProbeRoute(PageRoute):
+    refuses_foreign_pages = False
+
+
+def api_router(tag: str, route_class: type[ApiRoute] = ApiRoute) -> APIRouter:
+    return APIRouter(tags=[tag], route_class=route_class)
+
+
+@lru_cache(maxsize=256)
+def _from_query(kind: type[Options], query: bytes) -> tuple[Options, bool]:
+    """The options, and whether they ask for the body to be streamed."""
+    options = kind.from_text(parse_qsl(query.decode(errors="replace"), keep_blank_values=True))
+    return options, getattr(options, "stream", False)

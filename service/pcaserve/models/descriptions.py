@@ -1,0 +1,114 @@
+"""What is said of a model and of the rows under it, in a reply and to a caller in Python."""
+
+from typing import Annotated, Any, NotRequired
+
+from pydantic import Field
+from typing_extensions import TypedDict
+
+from pcaserve.engine.monitor import ControlLimits
+from pcaserve.engine.scaling import Scaler
+from pcaserve.engine.solvers import Solver
+from pcaserve.engine.textbook import Steps
+from pcaserve.fields import Booleans, Integers, Matrix, Scalar, Vector, doc
+from pcaserve.tables.report import Remarks
+
+Features = Annotated[list[str] | None, doc("The names of the analysed columns.")]
+
+
+class ScalerFields(TypedDict):
+    features: Features
+    mean: Annotated[Vector, doc("Of each column; subtracted only when centring.")]
+    std: Vector
+    scale: Annotated[Vector, doc("The divisor applied to each column.")]
+    constant_features: Annotated[Integers, doc("Positions among the analysed columns.")]
+
+
+def describe_scaler(scaler: Scaler, names: list[str] | None) -> ScalerFields:
+    return {
+        "features": names,
+        "mean": scaler.mean,
+        "std": scaler.std,
+        "scale": scaler.scale,
+        "constant_features": scaler.constant,
+    }
+
+
+class ModelSummary(TypedDict):
+    id: Annotated[str | None, doc("Null if the model wasn't stored.")]
+    method: str
+    created_at: Annotated[str, Field(json_schema_extra={"format": "date-time"})]
+    expires_at: str | None
+    n_samples: Annotated[int | float, doc("The rows, or the sum of their weights.")]
+    n_features: int
+    n_components: int
+
+
+class DamagedModel(TypedDict):
+    id: str
+    error: str
+
+
+class Suggestions(TypedDict):
+    """How many components each rule would keep."""
+
+    kaiser: int
+    broken_stick: int
+    parallel: int
+    mle: int
+
+
+class MethodFields(TypedDict, total=False):
+    loadings: Annotated[Matrix, doc("The components times √λ.")]
+    rotated_loadings: Matrix
+    contributions: Annotated[Matrix, doc("k × p; each row sums to 1.")]
+    cos2: Annotated[Matrix, doc("k × p: the share of each column's variance.")]
+    suggestions: Suggestions
+    limits: ControlLimits
+    classes: list[Scalar]
+    priors: Vector
+
+
+class ModelDescription(ModelSummary, ScalerFields, MethodFields):
+    options: Annotated[dict[str, Any], doc("As applied.")]
+    solver: Annotated[Solver, doc("As used.")]
+    components: Annotated[Matrix, doc("k × p. For PCA, unit vectors.")]
+    explained_variance: Annotated[Vector, doc("The eigenvalues.")]
+    explained_variance_ratio: Annotated[Vector, doc("Shares of the total variance.")]
+    cumulative_variance_ratio: Vector
+    singular_values: Vector
+
+
+class Training(Remarks, total=False):
+    """What a fit says of the rows that it learned from. A stored model keeps none of it."""
+
+    scores: Matrix
+    row_contributions: Annotated[Matrix, doc("n × k; each column sums to 1.")]
+    row_cos2: Annotated[Matrix, doc("n × k: the share of each row's length².")]
+    steps: Steps
+
+
+class Fit(ModelDescription, Training):
+    pass
+
+
+class Reconstruction(Remarks):
+    data: Matrix
+    features: Features
+    rmse: Annotated[float, doc("Over all cells, in the original units.")]
+
+
+class Prediction(Remarks):
+    labels: list[Scalar]
+    classes: Annotated[list[Scalar], doc("The order of the probabilities.")]
+    probabilities: Matrix
+
+
+class Diagnosis(Remarks):
+    t2: Vector
+    spe: Vector
+    limits: ControlLimits | None
+    t2_alarm: Booleans | None
+    spe_alarm: Booleans | None
+    t2_contributions: NotRequired[Matrix]
+    spe_contributions: NotRequired[Matrix]
+    features: NotRequired[Features]

@@ -1,0 +1,10 @@
+"""The values of `method`."""
+
+from pcaserve.models.methods.base import Method
+from pcaserve.models.methods.lda import LdaMethod
+from pcaserve.models.methods.pca import PcaMethod
+
+METHODS: dict[str, type[Method]] = {
+    "pca": PcaMethod,
+    "lda": LdaMethod,
+}

@@ -1,0 +1,80 @@
+"""What a method must do."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, ClassVar, Self
+
+from pcaserve.engine.arrays import Floats
+from pcaserve.engine.lda import Lda
+from pcaserve.engine.monitor import ControlLimits
+from pcaserve.engine.pca import Pca
+from pcaserve.engine.projection import Projection
+from pcaserve.engine.scaled import Source
+from pcaserve.fields import Notice
+from pcaserve.models.descriptions import MethodFields
+from pcaserve.tables.columns import Columns
+from pcaserve.tables.table import Label
+
+if TYPE_CHECKING:
+    from pcaserve.models.model_options import ModelOptions
+
+Shapes = dict[str, tuple[int, ...]]
+
+
+@dataclass(frozen=True)
+class Method(ABC):
+    """A way to find the axes and, as an instance, the axes that it found.
+
+    What a model can do follows from its projection: a `Pca` can be undone, and an `Lda` classifies.
+    """
+
+    title: ClassVar[str]
+    score_prefix: ClassVar[str]
+    own_options: ClassVar[tuple[str, ...]] = ()  # refused with any method that doesn't list them
+    needs_classes: ClassVar[bool] = False
+    needs_all_rows: ClassVar[bool] = True
+
+    projection: Projection
+    limits: ControlLimits | None = None
+    rotated_loadings: Floats | None = None
+
+    @property
+    def pca(self) -> Pca | None:
+        return self.projection if isinstance(self.projection, Pca) else None
+
+    @property
+    def classifier(self) -> Lda | None:
+        return self.projection if isinstance(self.projection, Lda) else None
+
+    @classmethod
+    @abstractmethod
+    def fit(cls, source: Source, classes: Sequence[Label], options: "ModelOptions") -> Self: ...
+
+    @classmethod
+    @abstractmethod
+    def work(cls, rows: int, columns: int, options: "ModelOptions") -> float:
+        """Roughly how many multiply-adds `fit` takes."""
+
+    @abstractmethod
+    def describe(self, options: "ModelOptions") -> MethodFields: ...
+
+    def warnings(self, columns: Columns, options: "ModelOptions") -> Iterator[Notice]:
+        return iter(())
+
+    @abstractmethod
+    def save(self) -> dict[str, Any]:
+        """What the model file's `meta` must hold of it. The arrays are saved by their names."""
+
+    @classmethod
+    @abstractmethod
+    def load(cls, parts: dict[str, Any]) -> Self:
+        """From the file's options, `meta` and arrays, all by name."""
+
+    def shapes(self) -> Shapes:
+        """Those that its own arrays must have, in a file from elsewhere."""
+        return {}
+
+    def flaws(self) -> Iterator[str]:
+        """What else can be wrong with such a file, once the shapes are right."""
+        return iter(())

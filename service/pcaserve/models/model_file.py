@@ -1,0 +1,85 @@
+"""A model to the record of its file, and back."""
+
+import numpy as np
+from pydantic import BaseModel, ConfigDict, Field
+
+from pcaserve.engine.arrays import Floats
+from pcaserve.engine.moments import Moments
+from pcaserve.engine.scaling import Scaler
+from pcaserve.engine.solvers import Solver
+from pcaserve.engine.summary import Summary
+from pcaserve.errors import DamagedError, PcaserveError
+from pcaserve.models import record, steps
+from pcaserve.models.methods import METHODS
+from pcaserve.models.model import Model
+from pcaserve.models.model_options import ModelOptions
+from pcaserve.models.record import Record, built, parts_of
+from pcaserve.tables.columns import Columns
+from pcaserve.tables.sources import Body
+
+# Every file has these in its `meta`, null where the method has none.
+METHOD_PARTS = dict.fromkeys(("classes", "limits", "suggestions"))
+
+
+class _Meta(BaseModel):
+    model_config = ConfigDict(defer_build=True)
+
+    options: ModelOptions
+    columns: Columns
+    solver: Solver
+    n_samples: float = Field(gt=0)
+    summary_rows: int | None = Field(ge=1)
+
+
+def encode(model: Model) -> bytes:
+    """In the oldest format that holds the model, which older replicas and programs can read."""
+    options = model.options.applied()
+    if not model.steps:
+        del options["prepare"]
+    meta = {
+        "options": options,
+        "columns": parts_of(model.columns),
+        "solver": model.projection.solver,
+        "n_samples": model.projection.n_samples,
+        "summary_rows": model.summary and model.summary.rows,
+        **METHOD_PARTS,
+        **model.method.save(),
+    }
+    return record.write(Record(2 if model.steps else 1, model.heading(), meta, arrays_of(model)))
+
+
+def arrays_of(model: Model) -> dict[str, Floats]:
+    parts = parts_of(model.projection.scaler) | parts_of(model.projection) | parts_of(model.method)
+    if model.summary:
+        summary = parts_of(model.summary.moments) | parts_of(model.summary)
+        parts |= {f"summary_{name}": part for name, part in summary.items()}
+    return {name: part for name, part in parts.items() if isinstance(part, np.ndarray)}
+
+
+def decode(data: Body) -> Model:
+    try:
+        return _assemble(record.read(data))
+    except DamagedError:
+        raise
+    except (KeyError, TypeError, ValueError, PcaserveError) as error:
+        raise record.damaged("a part of it is missing or malformed") from error
+
+
+def _assemble(saved: Record) -> Model:
+    meta = _Meta.model_validate(saved.meta)
+    parts = dict(meta.options) | saved.meta | dict(meta) | saved.arrays
+    parts["scaler"] = built(Scaler, parts)
+    summary = None
+    if meta.summary_rows is not None:
+        moments = built(Moments, parts | {"summary_count": meta.n_samples}, "summary_")
+        summary = Summary(moments, saved.arrays["summary_factor"], meta.summary_rows)
+    return Model(
+        meta.columns,
+        steps.parse(meta.options.prepare),
+        METHODS[meta.options.method].load(parts),
+        meta.options,
+        summary,
+        id=saved.heading["id"],
+        created_at=saved.heading["created_at"],
+        expires_at=saved.heading["expires_at"],
+    )

@@ -1,0 +1,85 @@
+"""Python's own tables: an array, a list of rows, a pandas or Arrow table, or a file's path."""
+
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numpy as np
+
+from pcaserve.errors import InvalidError
+from pcaserve.tables import formats, json, npy, upload
+from pcaserve.tables.limits import Limits
+from pcaserve.tables.read_options import ReadOptions
+from pcaserve.tables.table import Table
+
+Reading = TypeVar("Reading", bound=ReadOptions)
+
+# What is in memory already needs no limit. A file may still expand, as an upload may.
+NO_LIMITS = Limits(max_bytes=1 << 62, max_columns=1 << 62)
+EXPANSION = 50
+
+
+def read_with(rows: Any, options: Reading, na_values: Sequence[str] = ()) -> tuple[Table, Reading]:
+    """The table, and the options with any that stood beside its data and a model's `na_values`."""
+    table = read(rows, options.also_missing(na_values))
+    return table, options.for_table(table, na_values)
+
+
+def read(rows: Any, options: ReadOptions) -> Table:
+    """Each goes to the reader that its kind of upload goes to, and so is read alike."""
+    if isinstance(rows, str | os.PathLike):
+        table = _read_file(Path(rows), options)
+    elif isinstance(rows, np.ndarray):
+        table = _read_array(rows, options)
+    elif isinstance(rows, list | tuple | Mapping):
+        table = json.read_document(_plain(rows), options, NO_LIMITS)
+    elif hasattr(rows, "columns") or hasattr(rows, "column_names"):
+        from pcaserve.tables import arrow  # slow to import
+
+        table = arrow.read_frame(rows, options, NO_LIMITS)
+    elif hasattr(rows, "to_dict") and np.ndim(rows) == 1:  # one row of a pandas table
+        table = json.read_document([_plain(rows.to_dict())], options, NO_LIMITS)
+    elif hasattr(rows, "__array__"):
+        table = _read_array(np.asarray(rows), options)
+    else:
+        raise InvalidError(
+            "not_a_table",
+            f"A {type(rows).__name__} isn't a table. Give an array, a list of rows, a pandas or"
+            " Arrow table, or the path of a file.",
+        )
+    table.number_repeated_names()
+    return table
+
+
+def _read_file(path: Path, options: ReadOptions) -> Table:
+    body = path.read_bytes()
+    limits = Limits(max(Limits.max_bytes, EXPANSION * len(body)))
+    file = upload.unwrap(body, formats.media_type_of(path.name), "", limits)
+    return formats.identify(file.body, file.media_type).codec.read(file.body, options, limits)
+
+
+def _read_array(array: np.ndarray, options: ReadOptions) -> Table:
+    if array.dtype.names:
+        records = [dict(zip(array.dtype.names, row, strict=True)) for row in array.ravel().tolist()]
+        return read(records, options)
+    if array.dtype.kind in "OU":
+        return read(array.tolist(), options)
+    shape = npy.table_shape(array.shape, array.dtype)
+    if np.ma.is_masked(array):
+        array = np.where(np.ma.getmaskarray(array), np.nan, np.asarray(array))
+    return npy.as_table(np.asarray(array).reshape(shape))
+
+
+def _plain(value: Any) -> Any:
+    """As a parser of JSON would give it: lists, dicts and Python's own numbers."""
+    if isinstance(value, np.ndarray | np.generic):
+        value = value.tolist()
+    if isinstance(value, list | tuple):
+        is_plain = set(map(type, value)) <= {float, int}
+        return list(value) if is_plain else list(map(_plain, value))
+    if isinstance(value, Mapping):
+        return {str(key): _plain(cell) for key, cell in value.items()}
+    if isinstance(value, float) and value != value:
+        return None
+    return value if value is None or isinstance(value, str | int | float) else str(value)
