@@ -29,13 +29,13 @@ def form(files, **fields):
 )
 def test_unwrapping(sent, upload):
     body, content_type, encoding = sent
-    assert is_wrapped(body, media_type_in(content_type), encoding)
+    assert encoding or is_wrapped(body, media_type_in(content_type))
     assert unwrap(*sent, LIMITS) == upload
 
 
 def test_a_plain_body_is_not_wrapped():
-    assert not is_wrapped(CSV, "text/csv", "")
-    assert is_wrapped(PACKED, "text/csv", "")
+    assert not is_wrapped(CSV, "text/csv")
+    assert is_wrapped(PACKED, "text/csv")
 
 
 @pytest.mark.parametrize(

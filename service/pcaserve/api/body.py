@@ -5,14 +5,15 @@ import io
 import time
 from collections.abc import Awaitable, Callable
 from concurrent.futures import Future
-from typing import Any
+from mmap import mmap
+from typing import Any, cast
 
 from starlette.requests import ClientDisconnect
 from starlette.types import Receive, Scope
 
 from pcaserve.errors import StalledError, TooLargeError
 from pcaserve.settings import MB
-from pcaserve.tables.memory import allocate
+from pcaserve.tables.memory import LARGE_BYTES, buffers
 from pcaserve.tables.sources import Body
 
 TAP_BYTES = MB // 2
@@ -43,17 +44,19 @@ class BodyReader:
     """`length` is what the request declares, or 0."""
 
     _read_into: ReadInto | None = None
+    lease: memoryview | None = None  # while this is kept, no other request gets the body's memory
 
     def __init__(self, scope: Scope, receive: Receive, length: int, stalls: Stalls) -> None:
         self.length = self._remaining = length
-        self._receive, self._stalls = receive, stalls
+        self._receive = receive
+        self._stalls = stalls
         self._tap = scope.get("state", {}).get(TAP) if length > TAP_BYTES else None
 
     async def read(self, enough: int) -> tuple[Body, bool]:
         """The rest of the body, or about `enough` bytes of it; and whether more follows."""
         task: Any = asyncio.current_task()
         deadlines = self._stalls.deadlines
-        body = allocate(min(enough, self._remaining)) if self._tap else bytearray()
+        body = self._room_for(enough) if self._tap else bytearray()
         size = renew_at = 0
         try:
             while True:
@@ -67,14 +70,16 @@ class BodyReader:
                     message = await self._receive()
                     if message["type"] == "http.disconnect":
                         raise ClientDisconnect
-                    chunk, more = message.get("body", b""), message.get("more_body", False)
+                    chunk = message.get("body", b"")
+                    more = message.get("more_body", False)
                     if not (more or size):
                         return chunk, False
                     count = len(chunk)
                     body[size : size + count] = chunk  # joining a list needs the memory twice
                     if self._tap:
                         self._read_into = self._tap(self._remaining - count)
-                size, self._remaining = size + count, self._remaining - count
+                size += count
+                self._remaining -= count
                 if not more or size >= enough:
                     return body, more
         except asyncio.CancelledError:
@@ -86,6 +91,12 @@ class BodyReader:
             ) from None
         finally:
             deadlines.pop(task, None)
+
+    def _room_for(self, enough: int) -> bytearray | mmap:
+        if enough < self.length or self.length <= LARGE_BYTES:
+            return bytearray(min(enough, self._remaining))
+        self.lease = buffers.take(self.length)
+        return cast(mmap, self.lease.obj)
 
 
 class Pipe(io.RawIOBase):

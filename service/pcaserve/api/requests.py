@@ -4,10 +4,12 @@ Where each of those happens is settled before it starts. What is small stays on 
 where a thread would only slow it; the rest waits its turn for memory and a CPU.
 """
 
+from __future__ import annotations  # or each request would build those of the inner functions
+
 import asyncio
 import hashlib
 import io
-from collections.abc import Callable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from functools import lru_cache
 from typing import Any, TypeVar
 from urllib.parse import quote
@@ -31,12 +33,12 @@ from pcaserve.store.models import Models
 from pcaserve.tables import formats, json_slices, json_text, upload
 from pcaserve.tables.columns import Columns
 from pcaserve.tables.formats import Format
-from pcaserve.tables.limits import Limits
 from pcaserve.tables.read_options import ReadOptions
 from pcaserve.tables.selection import Selection
 from pcaserve.tables.sources import Body
 from pcaserve.tables.streaming import read_batches
 from pcaserve.tables.table import Table
+from pcaserve.tables.upload import Upload
 
 T = TypeVar("T")
 AnyOptions = TypeVar("AnyOptions", bound=Options)
@@ -59,13 +61,15 @@ class ApiRequest(Request):
     reply_format: Format | None = None  # if not JSON
     is_small = True
     _body_bytes = 0
+    _lease: memoryview | None = None
     _ticket: Ticket | None = None
-    _digest: "hashlib._Hash | None" = None
+    _digest: hashlib._Hash | None = None
 
     def __init__(self, scope: Scope, receive: Receive) -> None:
         super().__init__(scope, receive)
         self.services: Services = scope["app"].services
         self.raw_headers: dict[bytes, bytes] = dict(scope["headers"])
+        self.media_type = _media_type(self.raw_headers.get(b"content-type", b""))
         self.limits = self.services.limits
         self.services.keep_chores_running()
 
@@ -80,10 +84,6 @@ class ApiRequest(Request):
     @property
     def models(self) -> Models:
         return self.services.models[self.tenant]
-
-    @property
-    def media_type(self) -> str:
-        return _media_type(self.raw_headers.get(b"content-type", b""))
 
     @property
     def idempotency_key(self) -> bytes | None:
@@ -112,7 +112,9 @@ class ApiRequest(Request):
                 body += piece
         if len(body) > limit:
             raise too_large(limit)
-        self.content, self._body_bytes = body, len(body)
+        self.content = body
+        self._body_bytes = len(body)
+        self._lease = reader.lease
         self.is_small = len(body) <= LOOP_BODY_BYTES
 
     async def open_stream(self) -> None:
@@ -138,85 +140,90 @@ class ApiRequest(Request):
         self.model_id = model.id
         return model
 
+    async def read(self, decode: Callable[[Upload], T], *, is_quick: bool = True) -> T:
+        """What `decode` makes of the body, once that is out of any form or compression."""
+        if is_quick and self.is_small and not self._is_wrapped():
+            return decode(self._noted(Upload(self.content, self.media_type)))
+        needs_cpu = self._body_bytes > LIGHT_BODY_BYTES
+        return await self._on_thread(lambda: decode(self._noted(self._unwrapped())), needs_cpu)
+
     async def read_options(self, kind: type[AnyOptions], in_query: Options) -> AnyOptions:
         """A body that is nothing but options."""
 
-        def parse(file: upload.Upload, limits: Limits) -> AnyOptions:
-            limits.reserve(json_slices.BYTES_PER_PARSED_BYTE * len(file.body))
+        def decode(file: Upload) -> AnyOptions:
+            self.limits.reserve(json_slices.BYTES_PER_PARSED_BYTE * len(file.body))
             given = json_text.parse(file.body)
             if not isinstance(given, dict):
                 raise InvalidError("invalid_option", "The body must be a JSON object.")
             return kind.of(given, strict=True).joined(in_query)
 
-        return await self.read(parse, is_quick=True)
+        return await self.read(decode)
 
-    async def read_rows(
-        self, model: Model, options: Matching, blank: Blank = "fill"
-    ) -> tuple[Selection, Matching]:
-        """The posted rows that a model is to be applied to, and the options from every place."""
-        return await self.read_table(
-            options, lambda table, given: model.match(table, given, blank), model.options.na_values
-        )
-
-    async def read_table(
+    def read_table(
         self, options: Reading, take: Callable[[Table, Reading], T], na_values: Sequence[str] = ()
-    ) -> tuple[T, Reading]:
+    ) -> Awaitable[tuple[T, Reading]]:
         """What `take` makes of the posted table, and the options from every place."""
         known = formats.if_quick(self.content, self.media_type) if self.is_small else None
 
-        def decode(file: upload.Upload, limits: Limits) -> tuple[T, Reading]:
+        def decode(file: Upload) -> tuple[T, Reading]:
             given = options.joined(options.from_text(file.fields)) if file.fields else options
             format = known or formats.identify(file.body, file.media_type)
-            table = format.codec.read(file.body, given.also_missing(na_values), limits)
+            table = format.codec.read(file.body, given.also_missing(na_values), self.limits)
             self.content = file.body = b""  # their memory is better spent on the work
+            self._lease = None
             table.number_repeated_names()
             if table.values.size > LOOP_CELLS:
                 self.is_small = False
             given = given.for_table(table, na_values)
+            self.choose_format(given.__dict__.get("format"))
             return take(table, given), given
 
-        taken, given = await self.read(decode, is_quick=known is not None)
-        if "format" in given.__dict__:
-            self.reply_format = formats.for_reply(given.__dict__["format"], self.header(b"accept"))
-        return taken, given
+        return self.read(decode, is_quick=known is not None)
 
-    async def read(self, decode: Callable[[upload.Upload, Limits], T], *, is_quick: bool) -> T:
-        """What `decode` makes of the body, once that is out of any form or compression."""
-        encoding = self.header(b"content-encoding")
-        is_wrapped = upload.is_wrapped(self.content, self.media_type, encoding)
+    def read_rows(
+        self, model: Model, options: Matching, blank: Blank = "fill"
+    ) -> Awaitable[tuple[Selection, Matching]]:
+        """The posted rows that a model is to be applied to, and the options from every place."""
+        return self.read_table(
+            options, lambda table, given: model.match(table, given, blank), model.options.na_values
+        )
 
-        def unwrap_and_decode(limits: Limits) -> T:
-            if is_wrapped:
-                file = upload.unwrap(self.content, self.header(b"content-type"), encoding, limits)
-            else:
-                file = upload.Upload(self.content, self.media_type)
-            if b"idempotency-key" in self.raw_headers:
-                self._digest = hashlib.sha256(file.body)
-                self._digest.update(repr(file.fields).encode())
-            return decode(file, limits)
-
-        if is_quick and self.is_small and not is_wrapped:
-            return unwrap_and_decode(self.services.limits)
-        return await self._on_thread(unwrap_and_decode, self._body_bytes > LIGHT_BODY_BYTES)
+    def choose_format(self, name: str | None) -> None:
+        self.reply_format = formats.for_reply(name, self.raw_headers.get(b"accept", b""))
 
     async def read_stream(
         self, reading: ReadOptions, options: ModelOptions, columns: Columns | None = None
     ) -> Folded:
         """The rows, summarized as they arrive."""
 
-        def fold(limits: Limits) -> Folded:
+        def fold() -> Folded:
             assert self.pipe is not None
+            limits = self.limits
             tables = read_batches(io.BufferedReader(self.pipe), self.media_type, reading, limits)
             turn = self.ticket.turn
             return fold_tables(tables, options, limits, columns, turn, of_model=bool(columns))
 
         return await self._on_thread(fold, needs_cpu=False)
 
+    def _is_wrapped(self) -> bool:
+        is_encoded = b"content-encoding" in self.raw_headers
+        return is_encoded or upload.is_wrapped(self.content, self.media_type)
+
+    def _unwrapped(self) -> Upload:
+        content_type, encoding = self.header(b"content-type"), self.header(b"content-encoding")
+        return upload.unwrap(self.content, content_type, encoding, self.limits)
+
+    def _noted(self, file: Upload) -> Upload:
+        if b"idempotency-key" in self.raw_headers:
+            self._digest = hashlib.sha256(file.body)
+            self._digest.update(repr(list(file.fields) or ()).encode())
+        return file
+
     # Running.
 
     async def run(self, cost: Cost, work: Callable[[], T], *, waits: bool = False) -> T:
         """Refuse the work, or do it, once. It `waits` if it uses the store."""
-        self.services.limits.check(cost.rows, cost.columns, "answer")
+        self.limits.check(cost.rows, cost.columns, "answer")
         if cost.work > (most := self.services.settings.max_work):
             raise TooLargeError(
                 "too_much_work",
@@ -229,8 +236,8 @@ class ApiRequest(Request):
             return work()
         self.is_small = False
 
-        def admitted(limits: Limits) -> T:
-            limits.check(cost.rows, cost.columns, "answer")
+        def admitted() -> T:
+            self.limits.check(cost.rows, cost.columns, "answer")
             return work()
 
         return await self._on_thread(admitted, needs_cpu=cost.work > LIGHT_WORK)
@@ -240,19 +247,20 @@ class ApiRequest(Request):
         loop = asyncio.get_running_loop()
         return await loop.run_in_executor(self.services.threads, call, *arguments)
 
-    async def _on_thread(self, work: Callable[[Limits], T], needs_cpu: bool) -> T:
-        limits = self.limits = Allowance(
+    async def _on_thread(self, work: Callable[[], T], needs_cpu: bool) -> T:
+        """There, the checks of `limits` also reserve memory, and may wait for it."""
+        self.limits = Allowance(
             self.limits.max_bytes, ticket=self.ticket, body_bytes=self._body_bytes
         )
 
         def admitted() -> T:
-            with limits.ticket.working(needs_cpu), one_blas_thread():
-                return work(limits)
+            with self.ticket.working(needs_cpu), one_blas_thread():
+                return work()
 
         try:
             return await self.wait_for(admitted)
         finally:
-            self.limits = self.services.limits  # the loop must never wait for memory
+            self.limits = self.services.limits
 
     @property
     def ticket(self) -> Ticket:

@@ -4,7 +4,7 @@ import inspect
 import logging
 from collections.abc import Callable
 from functools import lru_cache
-from time import perf_counter
+from time import perf_counter, time
 from typing import Any, ClassVar, get_args, get_type_hints
 from urllib.parse import parse_qsl
 
@@ -64,18 +64,19 @@ class ApiRoute(APIRoute):
             except PcaserveError as error:
                 reply, code = problems.problem(error, route=self.path), error.code
             except Exception:
-                logger.exception("Request %s to %s failed", request_id, self.path)
+                logger.exception("Request %s to %s failed", request_id.decode(), self.path)
                 reply = problems.internal(self.path)
             reply.headers += (
-                (b"x-request-id", request_id.encode()),
+                (b"x-request-id", request_id),
                 (b"server-timing", b"total;dur=%.2f" % ((perf_counter() - started) * 1e3)),
             )
             await reply.send(send)
         finally:
             request.release()
         seconds = perf_counter() - started
+        method, tenant = scope["method"], request.tenant
         telemetry.record(
-            request_id, scope["method"], self.path, reply.status, seconds, request.tenant, code
+            (time(), request_id, tenant, method, self.path, reply.status, code, seconds)
         )
 
     async def _reply_to(self, request: ApiRequest) -> Reply[Any]:

@@ -17,6 +17,7 @@ from pcaserve.store import expiry, open_store
 from pcaserve.store.cache import Cache
 from pcaserve.store.models import Models
 from pcaserve.tables.limits import Limits
+from pcaserve.tables.memory import buffers
 
 EXPIRY_SECONDS = 10
 
@@ -27,6 +28,7 @@ class Services:
         self.limits = Limits(max_bytes=int(settings.max_body_mb * MB))
         self.access = Access(settings)
         self.admission = Admission(settings)
+        buffers.most_bytes = min(self.admission.budget // 8, 512 * MB)
         self.stalls = Stalls(settings.stall_seconds)
         self.telemetry = Telemetry(settings.access_log)
         self.store = open_store(settings.store)
@@ -53,15 +55,16 @@ class Services:
     async def _do_chores(self) -> None:
         try:
             async with asyncio.TaskGroup() as chores:
-                chores.create_task(self._end_stalled_uploads())
+                chores.create_task(self._free_what_stands_still())
                 chores.create_task(self._free_what_expired())
         finally:
             self.telemetry.flush()
 
-    async def _end_stalled_uploads(self) -> None:
+    async def _free_what_stands_still(self) -> None:
         while True:
             await asyncio.sleep(min(1, self.settings.stall_seconds / 4))
             self.stalls.sweep()
+            buffers.sweep()
 
     async def _free_what_expired(self) -> None:
         while True:

@@ -7,7 +7,6 @@ import os
 import re
 import secrets
 import sys
-import time
 import traceback
 from contextlib import suppress
 from functools import cache
@@ -20,8 +19,12 @@ SHARED_FOLDER = "PROMETHEUS_MULTIPROC_DIR"
 BUCKETS = (0.0005, 0.002, 0.01, 0.05, 0.25, 1, 5, 30, 300)
 METHODS = {"GET", "HEAD", "POST", "PUT", "DELETE"}
 # A write of up to 4096 bytes to a pipe is never interleaved with another worker's.
-FLUSH_BYTES = 3500
+WRITE_BYTES = 3500
+FLUSH_SECONDS, FLUSH_EVENTS = 0.1, 128
 _CALLER_S_ID = re.compile(rb"[\w.-]{1,64}")
+
+# The time, request id, tenant, method, route, status, error code and seconds of one request.
+Event = tuple[float, bytes, str, str, str, int, str | None, float]
 
 
 class Telemetry:
@@ -35,55 +38,47 @@ class Telemetry:
             registry=self._registry,
         )
         self._series = cache(seconds.labels)
-        self._id_prefix, self._count = secrets.token_hex(6), itertools.count(1)
-        self._access_log, self._lines, self._is_due = access_log, bytearray(), False
+        self._id_prefix = secrets.token_hex(6).encode()
+        self._count = itertools.count(1)
+        self._access_log = access_log
+        self._pending: list[Event] = []
 
-    def request_id(self, headers: dict[bytes, bytes]) -> str:
+    def request_id(self, headers: dict[bytes, bytes]) -> bytes:
         given = headers.get(b"x-request-id")
         if given and _CALLER_S_ID.fullmatch(given):
-            return given.decode()
-        return f"{self._id_prefix}-{next(self._count)}"
+            return given
+        return b"%b-%d" % (self._id_prefix, next(self._count))
 
-    def record(
-        self,
-        request_id: str,
-        method: str,
-        route: str,
-        status: int,
-        seconds: float,
-        tenant: str,
-        code: str | None,
-    ) -> None:
-        method = method if method in METHODS else "other"
-        self._series(method, route, status).observe(seconds)
-        if not self._access_log:
-            return
-        if not self._is_due:
-            self._is_due = True
-            asyncio.get_running_loop().call_later(0.1, self.flush)
-        line = {
-            "time": time.time(),
-            "request_id": request_id,
-            "tenant": tenant,
-            "method": method,
-            "route": route,
-            "status": status,
-            "code": code,
-            "microseconds": int(seconds * 1e6),
-        }
-        self._lines += orjson.dumps(line, option=orjson.OPT_APPEND_NEWLINE)
-        if len(self._lines) > FLUSH_BYTES:
-            self._write()
+    def record(self, event: Event) -> None:
+        """Events are counted and written a few at a time, which spares the caches and the pipe."""
+        if not self._pending:
+            asyncio.get_running_loop().call_later(FLUSH_SECONDS, self.flush)
+        self._pending.append(event)
+        if len(self._pending) >= FLUSH_EVENTS:
+            self.flush()
 
     def flush(self) -> None:
-        self._is_due = False
-        self._write()
-
-    def _write(self) -> None:
-        lines, self._lines = self._lines, bytearray()
-        if lines:
-            with suppress(OSError):  # a full disk or a closed pipe must not fail requests
-                os.write(sys.stdout.fileno(), lines)
+        events, self._pending = self._pending, []
+        lines = bytearray()
+        for ended, request_id, tenant, method, route, status, code, seconds in events:
+            method = method if method in METHODS else "other"
+            self._series(method, route, status).observe(seconds)
+            if not self._access_log:
+                continue
+            line = {
+                "time": ended,
+                "request_id": request_id.decode(),
+                "tenant": tenant,
+                "method": method,
+                "route": route,
+                "status": status,
+                "code": code,
+                "microseconds": int(seconds * 1e6),
+            }
+            lines += orjson.dumps(line, option=orjson.OPT_APPEND_NEWLINE)
+            if len(lines) > WRITE_BYTES:
+                _write(lines)
+        _write(lines)
 
     def exposition(self) -> bytes:
         registry = self._registry
@@ -91,6 +86,13 @@ class Telemetry:
             registry = CollectorRegistry()
             multiprocess.MultiProcessCollector(registry)  # type: ignore[no-untyped-call]
         return generate_latest(registry)
+
+
+def _write(lines: bytearray) -> None:
+    if lines:
+        with suppress(OSError):  # a full disk or a closed pipe must not fail requests
+            os.write(sys.stdout.fileno(), lines)
+        lines.clear()
 
 
 class JsonFormatter(logging.Formatter):

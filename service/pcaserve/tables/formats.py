@@ -9,7 +9,6 @@ from importlib import import_module
 from typing import BinaryIO, Protocol, cast
 
 from pcaserve.errors import UnreadableError, UnsupportedError, quoted
-from pcaserve.tables import gzip
 from pcaserve.tables.limits import Limits
 from pcaserve.tables.read_options import ReadOptions
 from pcaserve.tables.sources import Body, count_byte
@@ -187,7 +186,7 @@ def if_quick(body: Body, media_type: str) -> Format | None:
     format = _BY_MEDIA_TYPE.get(media_type)
     if format is None and media_type in _UNDECLARED:
         format = _by_first_bytes(body)
-    if format is None or not 0 < len(body) < format.quick_bytes or body[:2] == gzip.MAGIC:
+    if format is None or not 0 < len(body) < format.quick_bytes:
         return None
     return None if format is JSON and may_expand(body) else format
 
@@ -200,14 +199,14 @@ def may_expand(json: Body) -> bool:
 
 
 @lru_cache(maxsize=64)
-def for_reply(name: str | None, accept: str) -> Format | None:
+def for_reply(name: str | None, accept: bytes) -> Format | None:
     """The format that the option names, or else that `Accept` prefers. None means JSON."""
     if name:
         return WRITABLE.get(name)
     offers: dict[str, Format | None] = {f.media_types[0]: f for f in WRITABLE.values()}
     offers["application/json"] = None
     best, best_quality = None, 0.0
-    for item in accept.lower().split(","):
+    for item in accept.decode("latin-1").lower().split(","):
         try:
             quality = float(item.partition("q=")[2].partition(";")[0] or 1)
         except ValueError:

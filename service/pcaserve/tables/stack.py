@@ -5,6 +5,7 @@ import numpy as np
 from pcaserve.engine.arrays import Floats
 from pcaserve.engine.blocks import blocks
 from pcaserve.engine.threads import map_each
+from pcaserve.tables.memory import LARGE_BYTES, buffers
 
 ROOM_CELLS = 1 << 25  # room that is never written to costs no memory
 
@@ -35,5 +36,7 @@ class Stack:
 
     def _grow(self, rows: int) -> None:
         values = self.values
-        self._room = np.empty((rows, self.width), values.dtype)
+        size = rows * self.width * values.itemsize
+        buffer = buffers.take(size) if size > LARGE_BYTES else np.empty(size, np.uint8).data
+        self._room = np.frombuffer(buffer, values.dtype).reshape(rows, self.width)
         self._room[: self.rows] = values

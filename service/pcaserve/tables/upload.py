@@ -33,8 +33,8 @@ class Upload:
     fields: Sequence[tuple[str, str]] = ()
 
 
-def is_wrapped(body: Body, media_type: str, content_encoding: str) -> bool:
-    return bool(content_encoding) or media_type == FORM or body[:2] == gzip.MAGIC
+def is_wrapped(body: Body, media_type: str) -> bool:
+    return media_type == FORM or body[:2] == gzip.MAGIC
 
 
 def unwrap(body: Body, content_type: str, content_encoding: str, limits: Limits) -> Upload:

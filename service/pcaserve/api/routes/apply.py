@@ -1,5 +1,7 @@
 """Applying a stored model to posted rows."""
 
+from __future__ import annotations
+
 from typing import Annotated, Any
 
 import numpy as np

@@ -1,5 +1,7 @@
 """Fitting a model."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from typing import Annotated
 
@@ -17,7 +19,6 @@ from pcaserve.models import costs, fitting
 from pcaserve.models.descriptions import Fit
 from pcaserve.models.model import Model
 from pcaserve.models.model_options import FitOptions
-from pcaserve.tables import formats
 
 router = api_router("fit")
 
@@ -47,7 +48,8 @@ async def fit_model(request: ApiRequest, options: Annotated[FitQuery, Query()]) 
 
 async def _fit_stream(request: ApiRequest, options: FitQuery) -> Reply[Fit]:
     options.check_for_parts("stream=true")
-    if formats.for_reply(options.format, request.header(b"accept")):
+    request.choose_format(options.format)
+    if request.reply_format:
         raise no_matrix("scores")
     folded = await request.read_stream(options, options)
     return await _fit(

@@ -26,5 +26,6 @@ async def readiness(request: ApiRequest) -> Reply[Status]:
 @router.get("/metrics", responses={200: files("text/plain")})
 async def metrics(request: ApiRequest) -> Reply[bytes]:
     """Prometheus metrics, summed over this replica's workers."""
+    request.services.telemetry.flush()
     text = await request.wait_for(request.services.telemetry.exposition)
     return Reply([text], "text/plain; version=0.0.4")

@@ -1,5 +1,7 @@
 """The Open Inference Protocol (v2), as KServe, Triton and MLServer clients speak it."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from typing import Any, TypeVar
 
@@ -23,7 +25,6 @@ from pcaserve.models import costs
 from pcaserve.models.model import Model
 from pcaserve.models.rows import MatchOptions
 from pcaserve.tables import formats, json_cells, tensors
-from pcaserve.tables.limits import Limits
 from pcaserve.tables.selection import Selection
 from pcaserve.tables.tensors import InferenceRequest
 from pcaserve.tables.upload import Upload
@@ -69,8 +70,9 @@ async def infer(request: ApiRequest, id: ModelName) -> Reply[InferenceResponse]:
     """Project a tensor of rows onto the components."""
     model = await _model(request, id)
 
-    def decode(file: Upload, limits: Limits) -> tuple[InferenceRequest, Selection]:
-        asked, table = tensors.read(file.body, request.header(HEADER_LENGTH.encode()), limits)
+    def decode(file: Upload) -> tuple[InferenceRequest, Selection]:
+        json_bytes = request.header(HEADER_LENGTH.encode())
+        asked, table = tensors.read(file.body, json_bytes, request.limits)
         return asked, model.match(table, PLAIN.also_missing(model.options.na_values))
 
     is_quick = request.is_small and not formats.may_expand(request.content)

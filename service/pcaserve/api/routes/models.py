@@ -44,7 +44,7 @@ async def list_models(
 )
 async def import_model(request: ApiRequest, options: Annotated[Lifetime, Query()]) -> Reply[Fit]:
     """Store a model file. It is checked, and gets a new id."""
-    model = await request.read(lambda file, _: open_foreign(file.body), is_quick=False)
+    model = await request.read(lambda file: open_foreign(file.body), is_quick=False)
     model.training["warnings"] = list(model.notices())
     return await create(request, costs.describe(model), lambda: model, options.ttl)
 
