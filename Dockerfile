@@ -3,6 +3,7 @@ FROM python:3.13.7-slim-bookworm AS build
 ARG EXTRAS=""
 WORKDIR /source
 COPY pyproject.toml constraints.txt README.md ./
+COPY examples examples
 COPY service service
 RUN python -m venv /opt/pcaserve \
     && /opt/pcaserve/bin/pip install --no-cache-dir --constraint constraints.txt ".${EXTRAS}"

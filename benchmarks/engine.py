@@ -7,7 +7,6 @@ from sklearn.decomposition import PCA
 from sklearn.impute import KNNImputer
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
-from threadpoolctl import threadpool_limits
 
 from benchmarks.data import as_npy, table, with_gaps
 from benchmarks.measure import Row, added_memory, alternate, assert_agree
@@ -15,7 +14,6 @@ from benchmarks.servers import Request
 from pcaserve.engine import pca
 from pcaserve.engine.impute import ImputeOptions, impute
 from pcaserve.engine.sample import Sample
-from pcaserve.engine.threads import usable_cpus
 
 SHAPES = [
     (1_000_000, 20, 5, 4),
@@ -26,16 +24,10 @@ SHAPES = [
 ]
 
 
-def with_all_threads(call):
-    """Importing the engine holds BLAS to one thread, which would handicap a peer."""
-    with threadpool_limits(usable_cpus(), user_api="blas"):
-        return call()
-
-
 def knn(arena):
     values = with_gaps(table(5000, 50), 0.05)
     ours = partial(impute, Sample(values), ImputeOptions(scaling="none"))
-    theirs = partial(with_all_threads, partial(KNNImputer(n_neighbors=10).fit_transform, values))
+    theirs = partial(KNNImputer(n_neighbors=10).fit_transform, values)
     assert_agree(ours(), theirs(), 1e-9)
     yield Row(
         "engine: kNN, 5,000 × 50, 5% missing",
@@ -56,7 +48,7 @@ def engine(_):
         values = table(rows, columns)
         ours = partial(pca.fit, Sample(values), pca.PcaOptions(n_components=count))
         pipeline = make_pipeline(StandardScaler(), PCA(count, random_state=0))
-        theirs = partial(with_all_threads, partial(pipeline.fit, values))
+        theirs = partial(pipeline.fit, values)
         exact = theirs()[1]._fit_svd_solver != "randomized"
         np.testing.assert_allclose(
             ours().explained_variance_ratio,
@@ -66,7 +58,7 @@ def engine(_):
         name = f"engine: fit {rows:,} × {columns:,}, k = {count}"
         calls = {"pcaserve": ours, "scikit-learn": theirs}
         if exact and columns > 500:
-            calls["bare"] = partial(with_all_threads, partial(gram_and_eigh, values))
+            calls["bare"] = partial(gram_and_eigh, values)
         yield Row(name, alternate(calls), target)
 
 

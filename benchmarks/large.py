@@ -9,7 +9,6 @@ import orjson
 from sklearn.decomposition import IncrementalPCA
 
 from benchmarks.data import as_npy, table
-from benchmarks.engine import with_all_threads
 from benchmarks.measure import Row, added_memory, alternate
 from benchmarks.servers import ROOT, Request
 from pcaserve.tables import npy
@@ -45,7 +44,7 @@ def streams(arena):
             "explained_variance"
         )
     np.testing.assert_allclose(orjson.loads(outcome[0])["explained_variance"], once, rtol=1e-9)
-    _, theirs = timed(lambda: with_all_threads(lambda: incremental([block] * 10)))
+    _, theirs = timed(lambda: incremental([block] * 10))
     rates = {
         "pcaserve": outcome[1] / (copies * BLOCK_ROWS),
         "IncrementalPCA": theirs / (10 * BLOCK_ROWS),
@@ -94,9 +93,7 @@ def _files(arena, count):
     command = [ROOT / ".venv-dask-ml/bin/python", ROOT / "benchmarks/peers/dask_ml_fit.py", folder]
     dask_seconds, theirs = json.loads(subprocess.check_output(command))
     np.testing.assert_allclose(ours, theirs, rtol=1e-9)
-    _, sklearn_seconds = timed(
-        lambda: with_all_threads(lambda: incremental(map(np.load, folder.iterdir())))
-    )
+    _, sklearn_seconds = timed(lambda: incremental(map(np.load, folder.iterdir())))
     name = f"job, {count * BLOCK_ROWS:,} × 100 in {count} files (adds {memory / 1e6:.0f} MB)"
     yield Row(
         name, {"pcaserve": seconds, "dask-ml": dask_seconds, "IncrementalPCA": sklearn_seconds}, 2

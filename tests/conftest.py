@@ -4,9 +4,10 @@ from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
+from playwright.sync_api import sync_playwright
 
 from tests.support.api import Api
-from tests.support.server import pcaserve
+from tests.support.server import pcaserve, program
 
 settings.register_profile(
     "seeded",
@@ -46,3 +47,9 @@ def server(tmp_path_factory):
 @pytest.fixture(scope="session")
 def api(server):
     return Api(server.client)
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=program("chromium"))

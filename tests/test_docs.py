@@ -29,9 +29,8 @@ jq() { command jq --exit-status "$@"; }
 )
 def test_examples_run(page, tmp_path):
     program("jq")
-    (tmp_path / "examples").mkdir()
-    (tmp_path / "examples/wine.json").write_bytes((ROOT / "examples/wine.json").read_bytes())
-    with pcaserve(tmp_path / "store", "--data-root", tmp_path / "examples") as server:
+    (tmp_path / "examples").symlink_to(ROOT / "examples")  # what the examples write stays outside
+    with pcaserve(tmp_path / "store", "--data-root", "examples", cwd=ROOT) as server:
         script = STRICT
         for language, code in EXAMPLE.findall(page.read_text()):
             script += code if language == "sh" else f"python - <<'END'\n{code}END\n"

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping
 from functools import cache
 from typing import Any, Self, get_args, get_origin
 
+import numpy as np
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from pcaserve.errors import InvalidError, quoted, suggestion
@@ -21,8 +22,10 @@ class Options(BaseModel):
         for name, value in given.items():
             if name not in cls.model_fields:
                 raise _unknown(name, list(cls.model_fields))
-            if type(value) is str and not strict and name in list_options(cls):
-                given[name] = value.split(",")
+            if not strict and name in list_options(cls):
+                given[name] = _as_list(value)
+            elif isinstance(value, np.generic):
+                given[name] = value.item()
         try:
             return cls.model_validate(given, strict=strict)
         except ValidationError as error:
@@ -62,6 +65,16 @@ def list_options(kind: type[Options]) -> frozenset[str]:
         for name, field in kind.model_fields.items()
         if list in map(get_origin, (field.annotation, *get_args(field.annotation)))
     )
+
+
+def _as_list(value: Any) -> Any:
+    """Python's callers give text with commas, one value, or any sequence, also of numpy's."""
+    if isinstance(value, str):
+        return value.split(",")
+    if value is None:
+        return None
+    items = value if isinstance(value, Iterable) else [value]
+    return [item.item() if isinstance(item, np.generic) else item for item in items]
 
 
 def _as_text(value: Any) -> str:

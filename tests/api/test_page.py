@@ -1,12 +1,10 @@
 """The page, in a real browser."""
 
 import os
-import shutil
 import subprocess
 from contextlib import contextmanager
 
-import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from tests.support.matrices import correlated
 from tests.support.server import pcaserve
@@ -20,14 +18,6 @@ DROP = """([name, text]) => {
 }"""
 
 expect.set_options(timeout=30_000)
-
-
-@pytest.fixture(scope="module")
-def browser():
-    if not (program := shutil.which("chromium")):
-        (pytest.fail if "CI" in os.environ else pytest.skip)("chromium isn't on PATH")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program)
 
 
 @contextmanager

@@ -76,7 +76,11 @@ def test_parts_merge_into_the_whole(cuts, unit, offset, order):
     close(first.scatter(merged), second.scatter(whole), 1e-13)
 
 
-@pytest.mark.parametrize(("quota", "most"), [("50000 100000", 1), ("max 100000", None)])
-def test_a_container_s_quota_limits_the_cpus(tmp_path, quota, most):
+@pytest.mark.parametrize(
+    ("quota", "cpus"),
+    [("50000 100000", 1), ("250000 100000", 3), ("9900000 100000", 16), ("max 100000", 16)],
+)
+def test_a_container_s_quota_limits_the_cpus(tmp_path, monkeypatch, quota, cpus):
+    monkeypatch.setattr("os.sched_getaffinity", lambda _: set(range(16)), raising=False)
     (tmp_path / "cpu.max").write_text(quota)
-    assert usable_cpus(tmp_path / "cpu.max") == (most or usable_cpus(tmp_path / "absent"))
+    assert usable_cpus(tmp_path / "cpu.max") == cpus

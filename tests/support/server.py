@@ -9,6 +9,7 @@ import sys
 import tempfile
 import time
 from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
 
 import httpx
 import pytest
@@ -144,3 +145,17 @@ def dask_cluster(workers=2):
         processes = [stack.enter_context(Process([*worker, *local])) for _ in range(workers)]
         wait_until(lambda: running.log().count("Register worker") == workers, "Dask's workers")
         yield address, processes
+
+
+def hosted(factory, store, server="uvicorn", health="/healthz", **settings):
+    """An ASGI factory on a server as it comes."""
+    port = free_port()
+    command = {
+        "uvicorn": [factory, "--factory", "--port", port],
+        "h11": [factory, "--factory", "--port", port, "--http", "h11", "--loop", "asyncio"],
+        "hypercorn": [f"{factory}()", "--bind", f"127.0.0.1:{port}"],
+    }[server]
+    module = "hypercorn" if server == "hypercorn" else "uvicorn"
+    env = {f"PCASERVE_{name.upper()}": str(value) for name, value in settings.items()}
+    env |= {"PCASERVE_STORE": str(store), "PYTHONPATH": str(Path(__file__).parents[2])}
+    return HttpServer([sys.executable, "-m", module, *command], port, health, env=env)

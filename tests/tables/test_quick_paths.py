@@ -80,12 +80,15 @@ def test_plain_text(monkeypatch, row, helpers, wide):
     monkeypatch.setattr(bulk, "WIDE", wide)
     monkeypatch.setattr(blocks, "FIRST_BYTES", 128)
     monkeypatch.setattr(json_dense, "SLICE_BYTES", 40)
+    taken, as_table = [], bulk._as_table
+    monkeypatch.setattr(bulk, "_as_table", lambda *a: taken.append(as_table(*a)) or taken[-1])
     pieces = [*'[]{},;.\t"+-0 \n', "null", "true", "NA", "1e999", "],[", "9" * 20]
     for changed in mutations(row * 50, pieces, 128, 400):
         monkeypatch.setattr(bulk, "MIN_BYTES", 10**9)
         wanted = outcome(changed)
         monkeypatch.setattr(bulk, "MIN_BYTES", 0)
         assert outcome(changed) == wanted, changed
+    assert sum(map(bool, taken)) > 30
 
 
 @pytest.mark.parametrize("odd", [None, "NA", "2.5", "word", True])

@@ -41,7 +41,7 @@ def matrix_reply(
                 "npy can't say which rows remain after missing=drop. Ask for another format.",
             )
         frame = Frame(fields[main], names(), rows.labels() if labels is None else labels)
-        return _file_reply(request.reply_format, frame, rows)
+        return _file_reply(request.reply_format, frame, rows, main)
     # A service that sends rows to a model one at a time doesn't pay for an empty report.
     if request.model_id is None or not rows.is_plain:
         fields["warnings"] = rows.all_warnings()
@@ -59,8 +59,10 @@ def no_matrix(name: str) -> InvalidError:
     )
 
 
-def _file_reply(format: formats.Format, frame: Frame, rows: Selection) -> Reply[Any]:
-    reply = Reply[Any](format.codec.write(frame), format.media_types[0])
+def _file_reply(format: formats.Format, frame: Frame, rows: Selection, name: str) -> Reply[Any]:
+    reply: Reply[Any] = Reply(format.codec.write(frame), format.media_types[0])
+    if format is not formats.CSV:
+        reply.as_file(f"{name}.{format.name}")
     if codes := ", ".join(warning["code"] for warning in rows.all_warnings()):
         reply.with_headers({"warning-codes": codes})
     return reply

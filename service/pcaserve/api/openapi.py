@@ -39,7 +39,8 @@ NEW_ROWS = {"data": [{"height": 178, "weight": 72, "age": 36}]}
 
 
 class Posted(BaseModel, extra="forbid", defer_build=True):
-    data: list[list[Scalar]] | list[dict[str, Scalar]] | list[Scalar] = Field(
+    # Generated clients can't tell one kind of list from another, but can tell their items apart.
+    data: list[list[Scalar] | dict[str, Scalar] | Scalar] = Field(
         description="Rows, records, or one flat row. `null` is a missing cell."
     )
     columns: list[str | float] | None = Field(None, description="A name for each column.")
@@ -48,8 +49,12 @@ class Posted(BaseModel, extra="forbid", defer_build=True):
 
 def takes_table(example: Json = TABLE, **options: Any) -> Json:
     """For `openapi_extra`. The example's `options` go in the query, where a form has them."""
-    content = {format.media_types[0]: BINARY for format in formats.FORMATS}
-    body = {"required": True, "content": content | {JSON: {"example": example}}}
+    content: Json = {format.media_types[0]: BINARY for format in formats.FORMATS}
+    content["application/octet-stream"] = BINARY  # any of them, for clients that know no others
+    content[JSON] = {"example": example}
+    # In the schema, this choice would break generated clients.
+    note = "A table. In JSON, `data` may also be the whole body."
+    body = {"description": note, "required": True, "content": content}
     return {"requestBody": body, "x-options": options}
 
 
@@ -115,8 +120,7 @@ def _add_table(operation: Json, route: ApiRoute, components: Json) -> None:
         name = route.name.title().replace("_", "") + "Request"
         envelope = _component(create_model(name, __base__=(route.options, Posted)), components)
         components[name]["properties"].pop("stream", None)
-        bare = Posted.model_json_schema()["properties"]["data"]["anyOf"]
-        content[JSON]["schema"] = {"anyOf": [envelope, *bare]}
+        content[JSON]["schema"] = envelope
 
 
 def _add_responses(operation: Json, route: ApiRoute, components: Json) -> None:

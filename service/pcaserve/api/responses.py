@@ -36,6 +36,11 @@ class Reply(Generic[Fields]):
         self.headers += [(name.encode(), value.encode()) for name, value in headers.items()]
         return self
 
+    def as_file(self, name: str, disposition: str = "inline") -> "Reply[Fields]":
+        """Without the description, /docs would show the bytes as text, and spoil them."""
+        self.with_headers({"content-disposition": f'{disposition}; filename="{name}"'})
+        return self.with_headers({"content-description": "File Transfer"})
+
     async def send(self, send: Send) -> None:
         chunks = self.chunks
         length = sum(map(len, chunks)) if isinstance(chunks, (list, tuple)) else None

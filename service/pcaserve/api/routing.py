@@ -11,6 +11,7 @@ from urllib.parse import parse_qsl
 from fastapi import APIRouter
 from fastapi.routing import APIRoute
 from starlette.requests import ClientDisconnect
+from starlette.routing import Match
 from starlette.types import Receive, Scope, Send
 
 from pcaserve.api import problems
@@ -49,6 +50,11 @@ class ApiRoute(APIRoute):
         super().__init__(path, endpoint, **details)
         self.description = description
         self._path_names = [name for name in self.param_convertors if name in hints]
+        self._ending = path.rpartition("}")[2]
+
+    def matches(self, scope: Scope) -> tuple[Match, Scope]:
+        """Every route before the right one is asked, and FastAPI takes microseconds to say no."""
+        return super().matches(scope) if scope["path"].endswith(self._ending) else (Match.NONE, {})
 
     async def handle(self, scope: Scope, receive: Receive, send: Send) -> None:
         started = perf_counter()

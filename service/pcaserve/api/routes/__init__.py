@@ -1,6 +1,6 @@
 """The endpoints, one file a resource.
 
-Paths are tried in order, at about a microsecond each, so the calls that must be quickest lead.
+Paths are tried in order, so the calls that must be quickest lead.
 """
 
 from pcaserve.api.routes import (

@@ -69,4 +69,4 @@ async def export_model(request: ApiRequest, id: ModelName) -> Reply[bytes]:
     model = await request.model(id)
     file = await request.run(costs.export(model), lambda: model_file.encode(model))
     reply: Reply[bytes] = Reply([file], MODEL_FILE)
-    return reply.with_headers({"content-disposition": f'attachment; filename="{model.id}.npy"'})
+    return reply.as_file(f"{model.id}.npy", "attachment")

@@ -111,7 +111,7 @@ async def _plot(request: ApiRequest, subject: Subject, kind: str, format: str) -
         return kinds.named(kind).render(subject, format)
 
     image = await request.run(costs.drawing(subject.model, subject.rows), draw)
-    return guarded(image, IMAGES[format])
+    return guarded(image, IMAGES[format]).as_file(f"{kind}.{format}")
 
 
 async def _report(request: ApiRequest, subject: Subject) -> Reply[bytes]:
