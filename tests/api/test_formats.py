@@ -2,14 +2,12 @@ import gzip
 import io
 import subprocess
 import sys
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pytest
 
-from tests.support.api import ROUTES
 from tests.support.matrices import R_SCORES, R, close
 
 FRAME = pd.DataFrame({"site": ["@here", "Sète", "c", "d"], "a": R[:, 0], "b": R[:, 1]})
@@ -137,26 +135,3 @@ def test_start_up_imports_no_reader_or_plotter():
         "redis",
         "distributed",
     }
-
-
-CLIENT = """
-from pcaserve_client import Client
-from pcaserve_client.api.apply import transform
-from pcaserve_client.api.fit import fit_model
-from pcaserve_client.models import FitModelRequest, TransformRequest
-
-client = Client("{url}")
-body = FitModelRequest.from_dict({{"data": {rows}, "scaling": "none"}})
-model = fit_model.sync(client=client, body=body)
-reply = transform.sync(model.id, client=client, body=TransformRequest(data=[[6, 8]]))
-print(round(reply.scores[0][0], 9))
-"""
-
-
-def test_a_client_generated_from_the_document(server, tmp_path):
-    generate = [Path(sys.executable).with_name("openapi-python-client"), "generate", "--meta=none"]
-    generate += ["--path", Path(__file__).parents[2] / "openapi/openapi.json"]
-    subprocess.run([*generate, "--output-path=pcaserve_client"], cwd=tmp_path, check=True)
-    assert len(list(tmp_path.glob("pcaserve_client/api/*/[!_]*.py"))) == len(ROUTES)
-    script = CLIENT.format(url=server.url, rows=R.tolist())
-    assert subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path) == b"10.0\n"

@@ -7,6 +7,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+from tests.support.api import ROUTES
 from tests.support.matrices import close
 from tests.support.server import program
 
@@ -51,4 +52,5 @@ def test_typescript(server, tmp_path):
 def test_python(server, tmp_path):
     flags = ["--meta", "none", "--output-path", "generated"]
     run(tmp_path, "openapi-python-client", "generate", "--path", DOCUMENT, *flags)
+    assert len(list(tmp_path.glob("generated/api/*/[!_]*.py"))) == len(ROUTES)
     close(json.loads(run(tmp_path, sys.executable, "-c", PYTHON_CALLER, server.url)), [[5]])

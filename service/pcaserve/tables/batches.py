@@ -9,9 +9,9 @@ import numpy as np
 from pcaserve.engine.arrays import Positions
 from pcaserve.errors import InvalidError, PcaserveError, quoted
 from pcaserve.tables.limits import LABEL_BYTES, Limits
+from pcaserve.tables.notation import looks_numeric
 from pcaserve.tables.stack import Stack
 from pcaserve.tables.table import Label, Labels, Table, no_rows
-from pcaserve.tables.text.notation import looks_numeric
 
 BATCH_CELLS = 1 << 19
 
@@ -36,6 +36,8 @@ def in_step(parts: Iterable[Table]) -> Iterator[Table]:
             table.values = np.require(table.values, requirements="W")
             table.values[:, at] = np.nan
         for at, column in labels.items():
+            if column.reason == "boolean":
+                continue
             if at in text:
                 fault = None
                 if at in lone and (others := set(column.cells) - {None, lone[at][0]}):
@@ -76,7 +78,9 @@ def join(parts: Iterable[Table], limits: Limits) -> Table:
     if len(lines) > 1:
         numbers = Table(whole.values)
         whole.labels = {at: _joined_labels(labels[at], numbers, at) for at in sorted(labels)}
-        whole.values[:, list(labels)] = np.nan
+        whole.values[:, [at for at, each in whole.labels.items() if each.reason != "boolean"]] = (
+            np.nan
+        )
         whole.lines = None if whole.lines is None else np.concatenate(cast(list[Positions], lines))
     return whole
 

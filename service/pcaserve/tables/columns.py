@@ -100,7 +100,9 @@ def choose(table: Table, options: ColumnOptions, roles: dict[int, Reason]) -> Co
 def carried(table: Table) -> dict[int, Reason]:
     """The columns that describe rows rather than measure them, each with the reason."""
     reasons: dict[int, Reason] = {
-        at: labels.reason for at, labels in table.labels.items() if labels.fault is None
+        at: labels.reason
+        for at, labels in table.labels.items()
+        if labels.fault is None and labels.reason != "boolean"
     }
     names = table.names or ()
     reasons.update((at, "id") for at, name in enumerate(names) if is_identifier(name))

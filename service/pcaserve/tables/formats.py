@@ -127,8 +127,9 @@ XLSX = Format(
     (
         "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet",
         "application/vnd.ms-excel.sheet.macroenabled.12",
+        "application/vnd.oasis.opendocument.spreadsheet",
     ),
-    re.compile(rb"PK\x03\x04").match,
+    re.compile(rb"PK\x03\x04|\xd0\xcf\x11\xe0").match,
 )
 CSV = Format(
     "csv",

@@ -50,6 +50,9 @@ class ReadOptions(Options):
         description="How many lines stand above a text table or sheet, blank ones included."
         " By default, titles are detected.",
     )
+    max_rows: int | None = Field(
+        None, ge=1, description="Read this many rows of data, and ignore the rest."
+    )
     na_values: list[_Text] = Field(
         [],
         max_length=100,

@@ -216,9 +216,8 @@ def select(
     table: Table, columns: Columns, na_values: Sequence[str], *, by_choice: bool = False
 ) -> Selection:
     """Just these columns, as numbers that are finite or missing. A model's aren't `by_choice`."""
-    if table.labels and (
-        faults := [_fault(table, at) for at in columns.positions if at in table.labels]
-    ):
+    worded = {at for at, labels in table.labels.items() if labels.reason != "boolean"}
+    if worded and (faults := [_fault(table, at) for at in columns.positions if at in worded]):
         fault = min(faults, key=lambda fault: fault.row or 0)
         if by_choice and fault.code == "not_a_number":
             fault.remedies.append("Or leave the column out with exclude.")

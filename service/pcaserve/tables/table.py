@@ -26,10 +26,11 @@ class Labels:
 
     With a `fault` it looks meant as numbers (one damaged cell, numbers in quotes), so it is never
     set aside silently: the fault is raised unless the caller leaves the column out.
+    Booleans are numbers as well, so their table also has them in `values`, as 0 and 1.
     """
 
     cells: Sequence[Label]
-    reason: Literal["text", "row_names"] = "text"
+    reason: Literal["text", "row_names", "boolean"] = "text"
     fault: InvalidError | None = None
 
 
@@ -43,8 +44,9 @@ class Table:
 
     values: Floats
     names: Sequence[str] | None = None
-    labels: Mapping[int, Labels] = field(default_factory=dict)
+    labels: dict[int, Labels] = field(default_factory=dict)
     index: Sequence[Label] | None = None
+    is_indexed: bool = False  # by pandas: `index`, or else the labels that are row names
     complete: bool = False  # the reader knows that every cell is finite
     epsilon: Floats | None = None  # each column's precision, if not that of `values`
     lines: Positions | None = None  # where each row starts in a text file or sheet, from 1
@@ -92,6 +94,8 @@ class Frame:
     values: Floats
     names: Sequence[str]
     labels: Mapping[str, Sequence[Label]]
+    # The labels that were a pandas index, each with the name that it had there.
+    index: Mapping[str, str | None] = field(default_factory=dict)
 
 
 def no_rows() -> InvalidError:

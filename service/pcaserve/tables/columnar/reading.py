@@ -15,9 +15,9 @@ from pcaserve.errors import InvalidError, UnreadableError, quoted
 from pcaserve.tables.batches import BATCH_CELLS, move
 from pcaserve.tables.columnar.floats import floats_in
 from pcaserve.tables.limits import Limits
+from pcaserve.tables.notation import looks_numeric
 from pcaserve.tables.read_options import ReadOptions
 from pcaserve.tables.table import Label, Labels, Table
-from pcaserve.tables.text.notation import looks_numeric
 
 LABELS_KEY = b"pcaserve.labels"  # in a reply: how many columns at the left are labels
 MIN_BATCH_ROWS = 256  # fewer would make a wide table pay for its columns too often

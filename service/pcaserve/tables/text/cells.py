@@ -13,17 +13,17 @@ from pcaserve.engine.arrays import Floats
 from pcaserve.errors import InvalidError, quoted
 from pcaserve.tables.columns import is_identifier
 from pcaserve.tables.limits import Limits
-from pcaserve.tables.table import Labels, Table
-from pcaserve.tables.text import totals
-from pcaserve.tables.text.dialect import SAMPLE_ROWS, Rows
-from pcaserve.tables.text.layout import Layout, is_comment
-from pcaserve.tables.text.notation import (
+from pcaserve.tables.notation import (
     SYMBOLS,
     Notation,
     could_be_thousands,
     looks_numeric,
     shared_symbol,
 )
+from pcaserve.tables.table import Labels, Table
+from pcaserve.tables.text import totals
+from pcaserve.tables.text.dialect import SAMPLE_ROWS, Rows
+from pcaserve.tables.text.layout import Layout, is_comment
 
 FORMULA_MARKS = ("=", "+", "-", "@", "\t", "\r", "\n")
 MAX_SKIPPED = 1000

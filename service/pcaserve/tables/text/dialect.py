@@ -7,7 +7,7 @@ from statistics import mode
 from typing import NamedTuple, TypeVar
 
 from pcaserve.errors import InvalidError
-from pcaserve.tables.text.notation import looks_numeric
+from pcaserve.tables.notation import looks_numeric
 
 T = TypeVar("T")
 SAMPLE_ROWS = 200

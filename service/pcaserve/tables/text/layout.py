@@ -5,10 +5,10 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from pcaserve.errors import InvalidError
+from pcaserve.tables.notation import Notation, looks_numeric
 from pcaserve.tables.read_options import ReadOptions
 from pcaserve.tables.table import no_rows
 from pcaserve.tables.text.dialect import SAMPLE_ROWS, Rows, probes
-from pcaserve.tables.text.notation import Notation, looks_numeric
 
 MAX_UNIT_ROWS = 3
 # What instruments and spreadsheets put in place of a number. It makes no row a header.

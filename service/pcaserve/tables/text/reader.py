@@ -5,11 +5,12 @@ from collections.abc import Iterable, Iterator
 from itertools import chain
 
 from pcaserve.errors import InvalidError
+from pcaserve.tables import notation
 from pcaserve.tables.limits import Limits
 from pcaserve.tables.read_options import ReadOptions
 from pcaserve.tables.sources import BodyFile, Source
 from pcaserve.tables.table import Table, no_rows
-from pcaserve.tables.text import dialect, layout, notation, totals
+from pcaserve.tables.text import dialect, layout, totals
 from pcaserve.tables.text.blocks import Block, QuotedBlocks
 from pcaserve.tables.text.cells import Grid
 

@@ -8,10 +8,10 @@ from typing import Any, cast
 import numpy as np
 
 from pcaserve.engine.arrays import Flags, Floats, Positions
+from pcaserve.tables.notation import Notation, gaps_in
 from pcaserve.tables.read_options import ReadOptions
 from pcaserve.tables.table import Table
 from pcaserve.tables.text.cells import MAX_SKIPPED
-from pcaserve.tables.text.notation import Notation, gaps_in
 from pcaserve.tables.text.totals import TOLERANCE, TOTAL
 
 HELD_CELLS = 1 << 20

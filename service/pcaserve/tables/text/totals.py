@@ -6,7 +6,7 @@ import re
 import numpy as np
 
 from pcaserve.engine.arrays import Floats
-from pcaserve.tables.text.notation import Notation, looks_numeric
+from pcaserve.tables.notation import Notation, looks_numeric
 
 MAX_STATISTICS, MAX_NOTES = 10, 3
 MAX_FOOTER_ROWS = MAX_STATISTICS + MAX_NOTES
