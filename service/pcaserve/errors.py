@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from difflib import get_close_matches
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, Self
 
 if TYPE_CHECKING:
     from pcaserve.fields import Fault
@@ -36,7 +36,8 @@ class PcaserveError(Exception):
         self.line = line
         self.feature = feature
         self.file: str | None = None
-        self.remedies: list[str] = []
+        self.hints: list[str] = []
+        self.remedies: list[dict[str, Any]] = []  # options, of which any one set would settle it
 
     def __str__(self) -> str:
         return self.detail
@@ -47,14 +48,20 @@ class PcaserveError(Exception):
 
     @property
     def detail(self) -> str:
-        text = " ".join([self.cause, *self.remedies])
+        text = " ".join([self.cause, *self.hints])
         return text if self.file is None else f"{self.file}: {text}"
+
+    def settled_by(self, *remedies: dict[str, Any]) -> Self:
+        self.remedies += remedies
+        return self
 
     def described(self) -> "Fault":
         fault: Fault = {"code": self.code, "detail": self.detail}
         for name in ("row", "column", "column_name", "line"):
             if (value := getattr(self, name)) is not None:
                 fault[name] = value
+        if self.remedies:
+            fault["remedies"] = self.remedies
         return fault
 
 

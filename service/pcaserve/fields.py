@@ -31,6 +31,11 @@ class Notice(TypedDict):
     message: str
 
 
+Remedies = Annotated[
+    list[dict[str, Any]], doc("Each is a set of options that settles it. Lists add to any given.")
+]
+
+
 class Fault(TypedDict):
     code: Annotated[str, doc("Stable, for programs.")]
     detail: Annotated[str, doc("The cause and the remedy, for people.")]
@@ -38,3 +43,4 @@ class Fault(TypedDict):
     column: NotRequired[Annotated[int, doc("From 0, in the table as posted.")]]
     column_name: NotRequired[str]
     line: NotRequired[Annotated[int, doc("From 1, in a text file.")]]
+    remedies: NotRequired[Remedies]

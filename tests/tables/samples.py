@@ -11,22 +11,22 @@ import pyarrow.parquet as pq
 import pytest
 
 from pcaserve.errors import PcaserveError
-from pcaserve.tables import formats
+from pcaserve.tables import formats, reading
 from pcaserve.tables.limits import Limits
 from pcaserve.tables.read_options import ReadOptions
+from pcaserve.tables.upload import Upload
 
 LIMITS = Limits()
 
 
 def read(body, limits=LIMITS, **options):
     body = body.encode() if isinstance(body, str) else body
-    return formats.identify(body, "").codec.read(body, ReadOptions(**options), limits)
+    return reading.read(Upload(body, ""), ReadOptions(**options), limits)[0]
 
 
 def batches(body, limits=LIMITS, **options):
-    format = formats.identify(body, "")
-    file = io.BytesIO(body) if format is formats.PARQUET else Pipe(body)
-    return list(format.codec.read_batches(file, ReadOptions(**options), limits))
+    file = io.BytesIO(body) if formats.identify(body, "") is formats.PARQUET else Pipe(body)
+    return list(reading.read_batches(io.BufferedReader(file), "", ReadOptions(**options), limits))
 
 
 def refusal(body, limits=LIMITS, **options):
@@ -43,14 +43,17 @@ def numbers(table):
     return np.delete(table.values, list(table.labels), axis=1)
 
 
-class Pipe:
+class Pipe(io.RawIOBase):
     """A file that can't seek, and gives less than it is asked for."""
 
     def __init__(self, body):
         self._file = io.BytesIO(body)
 
-    def read(self, size):
-        return self._file.read(min(size, 50_001))
+    def readable(self):
+        return True
+
+    def readinto(self, buffer):
+        return self._file.readinto(memoryview(buffer)[:50_001])
 
 
 def workbook(rows, **more_sheets):

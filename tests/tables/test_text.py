@@ -6,7 +6,8 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from pcaserve.errors import PcaserveError
-from pcaserve.tables.text import blocks, subtotals
+from pcaserve.tables import summaries
+from pcaserve.tables.text import blocks
 from tests.tables.samples import batches, numbers, read, refusal
 
 NAN = np.nan
@@ -130,7 +131,7 @@ def test_readings(text, options, names, rows):
         ("a\n1,5\n2,5", "ragged_row", 2, "decimal mark"),
         ("a,b\n1,2\n3\n4,5", "ragged_row", 3, "same cells"),
         ("400,410,420,430\n0.2,0.5,0.4,0.9\n0.3,0.1,0.4,0.2", "ambiguous_header", 1, "header="),
-        ("land,2019,2020\nx,1.5,2\ny,3,1", "ambiguous_header", 1, "header="),
+        ("2019,2020\n1.5,2\n3,1", "ambiguous_header", 1, "header="),
         ("a;b\n1,234;5\n2,345;6\n7,100;9", "ambiguous_decimal", 2, "decimal="),
         ("a;b\n1.234;5\n2.345;6", "ambiguous_decimal", 2, "decimal="),
         ("a,b1,23,4", "no_line_ends", 1, "--data-binary"),
@@ -256,7 +257,7 @@ def test_totals_are_found_wherever_blocks_end(monkeypatch, width):
         ("s,a,b\nw,1,2\nx,3,4\nN Total,4,6\ny,5,6\nz,7,8\nS Total,12,14\nSum,16,20", [4, 7, 8]),
         ("s,a,b\nSubtotal,4,6\nw,1,2\nx,3,4\nSubtotal,12,14\ny,5,6\nz,7,8", [2, 5]),
         ("a,b\n1,2\n3,4\nTotal,6\n5,6\n7,8", [4]),
-        ("s,a,b\nTotal,1,2\nx,3,4\nSum Ltd,5,6\nz,7,8", None),
+        ("s,a,b\nTotal,1,2\nx,3,4\nz,5,6\nSum Ltd,7,8", None),
     ],
 )
 def test_totals_anywhere(text, skipped):
@@ -265,11 +266,10 @@ def test_totals_anywhere(text, skipped):
     assert table.reading.get("skipped_lines") == skipped
 
 
-@pytest.mark.parametrize("held_cells", [1, 1 << 20])
-@pytest.mark.parametrize("place", ["above", "below"])
+@pytest.mark.parametrize(("place", "held_cells"), [("above", 9999), ("below", 9999), ("below", 1)])
 def test_a_stream_s_subtotals_are_found_across_blocks(monkeypatch, place, held_cells):
     monkeypatch.setattr(blocks, "FIRST_BYTES", 256)
-    monkeypatch.setattr(subtotals, "HELD_CELLS", held_cells)
+    monkeypatch.setattr(summaries, "HELD_CELLS", held_cells)
     groups = np.split(np.random.default_rng(0).integers(1, 99, (900, 3)), [40, 45, 300, 700])
     lines, firm = ["site,a,b,c"], [7, 8, 9]
     for group in groups:

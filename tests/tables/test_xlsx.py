@@ -5,7 +5,7 @@ import openpyxl
 import pytest
 from numpy.testing import assert_array_equal
 
-from pcaserve.tables import xlsx
+from pcaserve.tables import sheet
 from tests.tables.samples import numbers, read, refusal, workbook
 
 
@@ -71,6 +71,6 @@ def test_refusals():
 
 @pytest.mark.parametrize("count", [197, 198, 199, 398, 450])
 def test_totals_are_found_wherever_blocks_end(monkeypatch, count):
-    monkeypatch.setattr(xlsx, "BLOCK_CELLS", 1)
+    monkeypatch.setattr(sheet, "BLOCK_CELLS", 1)
     rows = [["name", "a"], *[["r", 1.5]] * count, ["Total", 1.5 * count], ["SD", 0]]
     assert len(read(workbook(rows)).values) == count

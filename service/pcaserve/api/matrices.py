@@ -40,7 +40,10 @@ def matrix_reply(
                 "conflicting_options",
                 "npy can't say which rows remain after missing=drop. Ask for another format.",
             )
-        frame = Frame(fields[main], names(), rows.labels() if labels is None else labels)
+        if labels is None:
+            frame = Frame(fields[main], names(), rows.labels(), rows.pandas_index())
+        else:
+            frame = Frame(fields[main], names(), labels)
         return _file_reply(request.reply_format, frame, rows, main)
     # A service that sends rows to a model one at a time doesn't pay for an empty report.
     if request.model_id is None or not rows.is_plain:

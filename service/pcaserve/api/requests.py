@@ -9,7 +9,7 @@ from __future__ import annotations  # or each request would build those of the i
 import asyncio
 import hashlib
 import io
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable
 from functools import lru_cache
 from typing import Any, TypeVar
 from urllib.parse import quote
@@ -30,13 +30,12 @@ from pcaserve.models.rows import Blank, MatchOptions
 from pcaserve.options import Options
 from pcaserve.settings import MB
 from pcaserve.store.models import Models
-from pcaserve.tables import formats, json_slices, json_text, upload
+from pcaserve.tables import formats, json_slices, json_text, reading, upload
 from pcaserve.tables.columns import Columns
 from pcaserve.tables.formats import Format
 from pcaserve.tables.read_options import ReadOptions
 from pcaserve.tables.selection import Selection
 from pcaserve.tables.sources import Body
-from pcaserve.tables.streaming import read_batches
 from pcaserve.tables.table import Table
 from pcaserve.tables.upload import Upload
 
@@ -69,7 +68,7 @@ class ApiRequest(Request):
         super().__init__(scope, receive)
         self.services: Services = scope["app"].services
         self.raw_headers: dict[bytes, bytes] = dict(scope["headers"])
-        self.media_type = _media_type(self.raw_headers.get(b"content-type", b""))
+        self.media_type, self._charset = _media_type(self.raw_headers.get(b"content-type", b""))
         self.limits = self.services.limits
         self.services.keep_chores_running()
 
@@ -143,7 +142,7 @@ class ApiRequest(Request):
     async def read(self, decode: Callable[[Upload], T], *, is_quick: bool = True) -> T:
         """What `decode` makes of the body, once that is out of any form or compression."""
         if is_quick and self.is_small and not self._is_wrapped():
-            return decode(self._noted(Upload(self.content, self.media_type)))
+            return decode(self._noted(Upload(self.content, self.media_type, (), self._charset)))
         needs_cpu = self._body_bytes > LIGHT_BODY_BYTES
         return await self._on_thread(lambda: decode(self._noted(self._unwrapped())), needs_cpu)
 
@@ -160,46 +159,43 @@ class ApiRequest(Request):
         return await self.read(decode)
 
     def read_table(
-        self, options: Reading, take: Callable[[Table, Reading], T], na_values: Sequence[str] = ()
+        self, options: Reading, take: Callable[[Table, Reading], T], known: Columns | None = None
     ) -> Awaitable[tuple[T, Reading]]:
         """What `take` makes of the posted table, and the options from every place."""
-        known = formats.if_quick(self.content, self.media_type) if self.is_small else None
+        format = formats.if_quick(self.content, self.media_type) if self.is_small else None
 
         def decode(file: Upload) -> tuple[T, Reading]:
-            given = options.joined(options.from_text(file.fields)) if file.fields else options
-            format = known or formats.identify(file.body, file.media_type)
-            table = format.codec.read(file.body, given.also_missing(na_values), self.limits)
+            table, given = reading.read(file, options, self.limits, known, format)
             self.content = file.body = b""  # their memory is better spent on the work
             self._lease = None
-            table.number_repeated_names()
             if table.values.size > LOOP_CELLS:
                 self.is_small = False
-            given = given.for_table(table, na_values)
             self.choose_format(given.__dict__.get("format"))
             return take(table, given), given
 
-        return self.read(decode, is_quick=known is not None)
+        return self.read(decode, is_quick=format is not None)
 
     def read_rows(
         self, model: Model, options: Matching, blank: Blank = "fill"
     ) -> Awaitable[tuple[Selection, Matching]]:
         """The posted rows that a model is to be applied to, and the options from every place."""
         return self.read_table(
-            options, lambda table, given: model.match(table, given, blank), model.options.na_values
+            options, lambda table, given: model.match(table, given, blank), model.columns
         )
 
     def choose_format(self, name: str | None) -> None:
         self.reply_format = formats.for_reply(name, self.raw_headers.get(b"accept", b""))
 
     async def read_stream(
-        self, reading: ReadOptions, options: ModelOptions, columns: Columns | None = None
+        self, how: ReadOptions, options: ModelOptions, columns: Columns | None = None
     ) -> Folded:
         """The rows, summarized as they arrive."""
 
         def fold() -> Folded:
             assert self.pipe is not None
             limits = self.limits
-            tables = read_batches(io.BufferedReader(self.pipe), self.media_type, reading, limits)
+            file, content_type = io.BufferedReader(self.pipe), self.header(b"content-type")
+            tables = reading.read_batches(file, content_type, how, limits, columns)
             turn = self.ticket.turn
             return fold_tables(tables, options, limits, columns, turn, of_model=bool(columns))
 
@@ -276,5 +272,5 @@ class ApiRequest(Request):
 
 
 @lru_cache(maxsize=64)
-def _media_type(content_type: bytes) -> str:
-    return formats.media_type_in(content_type.decode("latin-1"))
+def _media_type(content_type: bytes) -> tuple[str, str | None]:
+    return formats.type_and_charset(content_type.decode("latin-1"))

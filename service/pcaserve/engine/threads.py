@@ -3,8 +3,9 @@
 import math
 import os
 import threading
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -34,6 +35,21 @@ def map_each(work: Callable[[U], T], items: Sequence[U]) -> Iterator[T]:
         return
     with one_blas_thread():
         yield from thread_pool("engine", usable_cpus()).map(work, items)
+
+
+def map_ahead(work: Callable[[U], T], items: Iterable[U]) -> Iterator[T]:
+    """`map` over items that come one by one, with the next few under way on other threads."""
+    pool, pending = thread_pool("ahead", usable_cpus()), deque[Future[T]]()
+    try:
+        for item in items:
+            pending.append(pool.submit(work, item))
+            if len(pending) > min(usable_cpus(), 8) + 1:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
+    finally:
+        for future in pending:
+            future.cancel()
 
 
 def thread_pool(name: str, size: int) -> ThreadPoolExecutor:

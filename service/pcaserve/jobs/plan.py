@@ -1,10 +1,13 @@
 """A fit over files: summarize each, and merge the summaries in a tree."""
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
-from itertools import islice
+from collections.abc import Callable, Generator, Iterator, Sequence
+from contextlib import closing, contextmanager
+from itertools import chain, islice
 from typing import Any, BinaryIO
 
+import numpy as np
+
+from pcaserve.engine.arrays import all_finite
 from pcaserve.errors import PcaserveError, UnreadableError
 from pcaserve.jobs.clusters import Cluster
 from pcaserve.jobs.files import File
@@ -12,9 +15,12 @@ from pcaserve.models import fitting
 from pcaserve.models.folding import Folded, fold_tables
 from pcaserve.models.model import Model
 from pcaserve.models.model_options import FileFitOptions
+from pcaserve.tables.batches import join
 from pcaserve.tables.columns import Columns
 from pcaserve.tables.limits import Limits
-from pcaserve.tables.streaming import read_batches
+from pcaserve.tables.parts import PartSelector
+from pcaserve.tables.reading import at_most, read_batches
+from pcaserve.tables.roles import MIN_ROWS
 from pcaserve.tables.table import Table, no_rows
 
 POLL_SECONDS = 0.1
@@ -34,6 +40,9 @@ def fit_files(
     """`watch` hears the share done; it may raise."""
     watch(0)
     columns = _columns(files, options, limits)
+    if options.max_rows:  # the first rows of all, which no file can count alone
+        tables = at_most(_in_order(files, options, limits, columns), options.max_rows)
+        return fitting.fit_folded(fold_tables(tables, options, limits, columns), options)
 
     read_bytes, stopped = dict.fromkeys(files, 0), False
 
@@ -75,12 +84,52 @@ def fit_files(
 
 
 def _columns(files: Sequence[File], options: FileFitOptions, limits: Limits) -> Columns:
-    """The first rows settle them for all."""
+    """The first rows settle them for all, or as many as it takes to find a cell in each."""
+    selector = PartSelector(options, None)
+    with closing(_in_order(files, options, limits, None)) as tables:
+        try:
+            for table in _first_joined(tables, limits):
+                selector.select(table)
+                if selector.is_settled:
+                    break
+        except PcaserveError as error:
+            if error.file is None:
+                tables.throw(error)  # so that it names the file
+            raise
+    return selector.finish()[0]
+
+
+def _in_order(
+    files: Sequence[File], options: FileFitOptions, limits: Limits, columns: Columns | None
+) -> Generator[Table]:
     for file in files:
         with _unless_empty(), _opened(file) as opened:
-            head = islice(read_batches(opened, file.media_type, options, limits), 1)
-            return fold_tables(head, options, limits).columns
-    raise no_rows()
+            yield from read_batches(opened, file.media_type, options, limits, columns)
+
+
+def _first_joined(tables: Iterator[Table], limits: Limits) -> Iterator[Table]:
+    """Files of a few rows each show what their columns are only together."""
+    head = list(islice(tables, 1))
+    while head and sum(len(table.values) for table in head) < MIN_ROWS and _is_clean(head[0]):
+        if (table := next(tables, None)) is None:
+            break
+        if not _is_clean(table) or _form(table) != _form(head[0]):
+            tables = chain([table], tables)
+            break
+        head.append(table)
+    return chain([join(head, limits)] if head else [], tables)
+
+
+def _is_clean(table: Table) -> bool:
+    """Whether it has no fault or gap, whose place would be lost in a join."""
+    numbers = np.delete(table.values, list(table.labels), axis=1)
+    return bool(np.isfinite(numbers).all()) and not any(
+        each.fault for each in table.labels.values()
+    )
+
+
+def _form(table: Table) -> object:
+    return table.names, table.values.shape[1], table.labels.keys(), table.conventions.units
 
 
 def fold_file(
@@ -93,13 +142,16 @@ def fold_file(
     """None for a file without rows."""
 
     def tables(opened: BinaryIO) -> Iterator[Table]:
-        for table in read_batches(opened, file.media_type, options, limits):
+        for table in read_batches(opened, file.media_type, options, limits, columns):
             if note:
                 note(file, opened.tell())
             yield table
 
     with _unless_empty(), _opened(file) as opened:
-        return fold_tables(tables(opened), options, limits, columns)
+        folded = fold_tables(tables(opened), options, limits, columns)
+        for suspect in folded.extremes.suspects.values() if folded.extremes else ():
+            suspect.doubt.file = file.name
+        return folded
     return None
 
 

@@ -17,9 +17,9 @@ from pcaserve.models.descriptions import Training
 from pcaserve.models.folding import Folded
 from pcaserve.models.methods import METHODS
 from pcaserve.models.model import Model
-from pcaserve.models.model_options import FitOptions, ModelOptions
-from pcaserve.models.rows import to_learn_from
-from pcaserve.tables.columns import Columns
+from pcaserve.models.model_options import FileFitOptions, FitOptions, ModelOptions
+from pcaserve.models.rows import check_not_correlations, to_learn_from
+from pcaserve.tables.columns import Columns, places_of
 from pcaserve.tables.selection import Selection
 from pcaserve.tables.table import Label, Table
 
@@ -40,9 +40,18 @@ def fit(
     return Model(columns, steps.parse(options.prepare), method, options, summary)
 
 
-def select(table: Table, options: ModelOptions) -> Selection:
+def select(table: Table, options: FileFitOptions) -> Selection:
     options.check()
-    return to_learn_from(table, options, needs_label=METHODS[options.method].needs_classes)
+    rows = to_learn_from(table, options, needs_label=METHODS[options.method].needs_classes)
+    if len(table.values) == rows.values.shape[1] and not options.literal:
+        check_not_correlations(rows)
+    return rows
+
+
+def select_with_gaps(table: Table, options: FileFitOptions) -> Selection:
+    """As `select` does, but a gap is no error."""
+    changes = {"missing": "drop" if options.missing == "drop" else "mean", "updatable": False}
+    return select(table, options.model_copy(update=changes))
 
 
 def fit_rows(rows: Selection, options: FitOptions) -> Model:
@@ -138,10 +147,10 @@ def _order(model: Model, first: Model) -> Positions:
     names, wanted = model.columns.names, first.columns.names
     width, wanted_width = model.projection.n_features, first.projection.n_features
     if names is not None and wanted is not None:
-        if not (unshared := set(names) ^ set(wanted)):
-            at = {name: position for position, name in enumerate(names)}
-            return np.array([at[name] for name in wanted])
-        cause = f"only one has the column {quoted(min(unshared))}"
+        places = places_of(wanted, names)
+        if None not in places and len(names) == len(wanted):
+            return np.array(places)
+        cause = f"only one has the column {quoted(min(set(names) ^ set(wanted)))}"
     elif width == wanted_width:
         return np.arange(width)
     else:

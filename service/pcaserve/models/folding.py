@@ -1,8 +1,9 @@
 """Tables, one after another, folded into one summary."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from typing import TypeVar
 
 from pcaserve.engine.sample import Sample
 from pcaserve.engine.summary import Summary
@@ -11,14 +12,17 @@ from pcaserve.errors import InvalidError
 from pcaserve.fields import Notice
 from pcaserve.models import steps
 from pcaserve.models.model_options import ModelOptions
+from pcaserve.tables.codes import Extremes
 from pcaserve.tables.columns import Columns
 from pcaserve.tables.limits import Limits
+from pcaserve.tables.parts import PartSelector
 from pcaserve.tables.report import Input, summed
-from pcaserve.tables.selection import select_sample
 from pcaserve.tables.table import Table
 
 ROWS_PER_COLUMN = 4
 STEP_CELLS = 1 << 18
+Mergeable = TypeVar("Mergeable", Summary, Extremes)
+Turn = Callable[[], AbstractContextManager[object]]
 
 
 @dataclass(frozen=True)
@@ -29,20 +33,23 @@ class Folded:
     columns: Columns
     report: Input
     warnings: Sequence[Notice]
+    extremes: Extremes | None = None
 
     @property
     def summary(self) -> Summary:
+        if self.extremes:
+            self.extremes.check()
         if self.found is None:
             raise InvalidError("too_few_rows", "There is no complete row with any weight.")
         return self.found
 
     def merge(self, later: "Folded") -> "Folded":
-        report = summed(self.report, later.report)
-        if self.found is None:
-            return Folded(later.found, self.columns, report, later.warnings)
         with one_blas_thread():
-            found = self.found if later.found is None else self.found.merge(later.found)
-        return Folded(found, self.columns, report, self.warnings)
+            found = _merged(self.found, later.found)
+        warnings = {notice["code"]: notice for notice in [*later.warnings, *self.warnings]}
+        report = summed(self.report, later.report)
+        extremes = _merged(self.extremes, later.extremes)
+        return Folded(found, self.columns, report, list(warnings.values()), extremes)
 
 
 def fold_tables(
@@ -50,7 +57,7 @@ def fold_tables(
     options: ModelOptions,
     limits: Limits,
     columns: Columns | None = None,
-    turn: Callable[[], AbstractContextManager[object]] = nullcontext,
+    turn: Turn = nullcontext,
     *,
     of_model: bool = False,
 ) -> Folded:
@@ -58,53 +65,43 @@ def fold_tables(
 
     Beside the columns `of_model`, any others are ignored.
     """
-    preparation = steps.parse(options.prepare)
-    seen: Folded | None = None  # all but the summary
-
-    def samples() -> Iterator[Sample]:
-        nonlocal seen
-        for table in tables:
-            table.first_row = seen.report["rows_read"] if seen else 0
-            table.number_repeated_names()
-            if not of_model and any(labels.fault for labels in table.labels.values()):
-                select_sample(table, options)  # raises it, unless the column is left out
-            known = seen.columns if seen else columns
-            rows = select_sample(table, options, known and known.find_in(table))
-            report = rows.report()
-            report.pop("dropped_rows", None)  # there could be any number
-            if seen:
-                seen = replace(seen, report=summed(seen.report, report))
-            else:
-                seen = Folded(
-                    None, known or rows.columns, report, [*table.warnings, *rows.notices()]
-                )
-            width = rows.values.shape[1]
-            limits.check(min(seen.report["rows_read"], ROWS_PER_COLUMN * width), width, "summary")
-            if len(rows.values) and (rows.weights is None or rows.weights.any()):
-                with rows:
-                    rows.values = steps.apply(preparation, rows.values)
-                yield rows.sample
-
-    summary = None
-    for sample in _gathered(samples()):
-        with turn(), one_blas_thread():
-            more = Summary.of(sample)
-            summary = summary.merge(more) if summary else more
-    assert seen is not None  # every reader gives a table or an error
-    return replace(seen, found=summary)
+    selector = PartSelector(options, columns, of_model=of_model)
+    preparation, gatherer = steps.parse(options.prepare), _Gatherer(turn)
+    for table in tables:
+        rows = selector.select(table)
+        if selector.has_started_over:
+            gatherer = _Gatherer(turn)
+        width = rows.values.shape[1]
+        limits.check(min(selector.rows_read, ROWS_PER_COLUMN * width), width, "summary")
+        if len(rows.values) and (rows.weights is None or rows.weights.any()):
+            with rows:
+                rows.values = steps.apply(preparation, rows.values)
+            gatherer.add(rows.sample)
+    columns, report = selector.finish()
+    return Folded(gatherer.finish(), columns, report, selector.warnings, selector.extremes)
 
 
-def _gathered(samples: Iterable[Sample]) -> Iterator[Sample]:
-    """Small samples joined, since a merge costs as much as summarizing several times p rows."""
-    held: list[Sample] = []
-    rows = 0
-    for sample in samples:
-        held.append(sample)
-        rows += sample.rows
+class _Gatherer:
+    """Joins small samples, since a merge costs as much as summarizing several times p rows."""
+
+    def __init__(self, turn: Turn) -> None:
+        self._turn = turn
+        self._held: list[Sample] = []
+        self._summary: Summary | None = None
+
+    def add(self, sample: Sample) -> None:
+        self._held.append(sample)
+        rows = sum(each.rows for each in self._held)
         if rows >= ROWS_PER_COLUMN * sample.width and rows * sample.width >= STEP_CELLS:
-            joined = Sample.joined(held)
-            held.clear()
-            rows = 0
-            yield joined
-    if held:
-        yield Sample.joined(held)
+            self.finish()
+
+    def finish(self) -> Summary | None:
+        if self._held:
+            joined, self._held = Sample.joined(self._held), []
+            with self._turn(), one_blas_thread():
+                self._summary = _merged(self._summary, Summary.of(joined))
+        return self._summary
+
+
+def _merged(first: Mergeable | None, later: Mergeable | None) -> Mergeable | None:
+    return first.merge(later) if first and later else first or later

@@ -18,7 +18,7 @@ def fit(rows: Rows, **options: Any) -> Model:
 
     `rows` is an array, a list of rows, a pandas or Arrow table, or the path of a file.
     """
-    table, given = objects.read_with(rows, FitOptions.of(options))
+    table, given = objects.read(rows, FitOptions.of(options))
     selection = fitting.select(table, given)
     model = fitting.fit_rows(selection, given)
     model.training.update(selection.remarks())  # type: ignore[typeddict-item]

@@ -76,7 +76,7 @@ class Model:
 
     def inverse_transform(self, scores: Rows, **options: Any) -> Floats:
         """Rows in the original units. The leading scores alone will do."""
-        table, given = objects.read_with(scores, ReadOptions.of(options))
+        table, given = objects.read(scores, ReadOptions.of(options))
         return self.rows_of(self.match_scores(table, given))
 
     def reconstruct(self, rows: Rows, **options: Any) -> Floats:
@@ -111,7 +111,7 @@ class Model:
         Path(path).write_bytes(model_file.encode(self))
 
     def _read(self, rows: Rows, kind: type[Reading], given: Any) -> tuple[Table, Reading]:
-        return objects.read_with(rows, kind.of(given), self.options.na_values)
+        return objects.read(rows, kind.of(given), self.columns)
 
     if not TYPE_CHECKING:  # or mypy would let any misspelt attribute pass
 

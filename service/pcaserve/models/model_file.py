@@ -1,5 +1,8 @@
 """A model to the record of its file, and back."""
 
+from dataclasses import replace
+from typing import Any
+
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field
 
@@ -16,6 +19,7 @@ from pcaserve.models.model_options import ModelOptions
 from pcaserve.models.record import Record, built, parts_of
 from pcaserve.tables.columns import Columns
 from pcaserve.tables.sources import Body
+from pcaserve.tables.table import FROM_A_PROGRAM
 
 # Every file has these in its `meta`, null where the method has none.
 METHOD_PARTS = dict.fromkeys(("classes", "limits", "suggestions"))
@@ -38,7 +42,7 @@ def encode(model: Model) -> bytes:
         del options["prepare"]
     meta = {
         "options": options,
-        "columns": parts_of(model.columns),
+        "columns": _saved_columns(model.columns),
         "solver": model.projection.solver,
         "n_samples": model.projection.n_samples,
         "summary_rows": model.summary and model.summary.rows,
@@ -46,6 +50,20 @@ def encode(model: Model) -> bytes:
         **model.method.save(),
     }
     return record.write(Record(2 if model.steps else 1, model.heading(), meta, arrays_of(model)))
+
+
+def _saved_columns(columns: Columns) -> dict[str, Any]:
+    saved: dict[str, Any] = {
+        "width": columns.width,
+        "positions": columns.positions,
+        "names": columns.names,
+    }
+    if columns.carried:
+        saved["carried"] = list(map(list, columns.carried))
+    if columns.conventions is not FROM_A_PROGRAM:
+        units = {str(at): unit for at, unit in columns.conventions.units.items()}
+        saved["conventions"] = parts_of(columns.conventions) | {"units": units}
+    return saved
 
 
 def arrays_of(model: Model) -> dict[str, Floats]:
@@ -74,7 +92,7 @@ def _assemble(saved: Record) -> Model:
         moments = built(Moments, parts | {"summary_count": meta.n_samples}, "summary_")
         summary = Summary(moments, saved.arrays["summary_factor"], meta.summary_rows)
     return Model(
-        meta.columns,
+        replace(meta.columns, na_values=meta.options.na_values),
         steps.parse(meta.options.prepare),
         METHODS[meta.options.method].load(parts),
         meta.options,

@@ -48,7 +48,8 @@ def matched(
     if rows.gaps is None:
         return rows
     if options.missing == "error":
-        rows.refuse_gaps(f"Fill it in, or set missing to drop{' or model' if can_fill else ''}.")
+        ways = ("drop", "model") if can_fill else ("drop",)
+        rows.refuse_gaps(f"Fill it in, or set missing to {' or '.join(ways)}.", *ways)
     if options.missing == "drop":
         rows.drop(np.logical_or.reduce(rows.gaps, axis=1))
     elif blank != "fill" and (empty := np.logical_and.reduce(rows.gaps, axis=1)).any():
@@ -66,10 +67,23 @@ def scores_in(table: Table, names: list[str], options: ReadOptions) -> Selection
     if count := len(set(names).intersection(table.names or ())):
         columns = Columns(count, list(range(count)), names[:count]).find_in(table)
     else:
-        columns = choose(table, ColumnOptions(), {})
+        columns = choose(table, ColumnOptions(), doubts=False)
     scores = select(table, columns, options.na_values)
     scores.refuse_gaps("Every score is needed.")
     return scores
+
+
+def check_not_correlations(rows: Selection) -> None:
+    values = rows.values
+    if len(values) < 2 or values.shape[0] != values.shape[1] or (values.diagonal() != 1).any():
+        return
+    if np.abs(values).max() <= 1 and np.allclose(values, values.T, atol=0.011):
+        error = InvalidError(
+            "ambiguous_matrix",
+            "The table is symmetric with ones on its diagonal, like a correlation matrix."
+            " If it is one, post it to /v1/eigen; if its rows are observations, set literal=true.",
+        )
+        raise error.settled_by({"literal": True})
 
 
 def _need_rows(rows: Selection, remedy: str) -> None:

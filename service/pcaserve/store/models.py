@@ -165,7 +165,7 @@ def _decoded(file: bytes) -> Model:
     try:
         return model_file.decode(file)
     except DamagedError as error:
-        error.remedies.append("Restore it from a backup, or delete it and fit again.")
+        error.hints.append("Restore it from a backup, or delete it and fit again.")
         raise
 
 

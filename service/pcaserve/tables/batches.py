@@ -7,7 +7,7 @@ from typing import TypeVar, cast
 import numpy as np
 
 from pcaserve.engine.arrays import Positions
-from pcaserve.errors import InvalidError, PcaserveError, quoted
+from pcaserve.errors import InvalidError, PcaserveError
 from pcaserve.tables.limits import LABEL_BYTES, Limits
 from pcaserve.tables.notation import looks_numeric
 from pcaserve.tables.stack import Stack
@@ -23,6 +23,7 @@ def in_step(parts: Iterable[Table]) -> Iterator[Table]:
     that was one word, such as ND, and numbers follow.
     """
     text: set[int] = set()
+    booleans: set[int] = set()
     lone: dict[int, tuple[Label, InvalidError]] = {}
     numeric, previous, offset = np.zeros(1, bool), None, 0
     for table in parts:
@@ -36,14 +37,17 @@ def in_step(parts: Iterable[Table]) -> Iterator[Table]:
             table.values = np.require(table.values, requirements="W")
             table.values[:, at] = np.nan
         for at, column in labels.items():
-            if column.reason == "boolean":
-                continue
-            if at in text:
+            if column.reason == "boolean" and at not in text:
+                if offset and numeric[at] and at not in booleans:
+                    labels[at] = Labels(column.cells, fault=move(_stray(table, at), offset))
+                booleans.add(at)
+            elif at in text:
                 fault = None
                 if at in lone and (others := set(column.cells) - {None, lone[at][0]}):
                     _, first = lone.pop(at)
                     fault = first if all(looks_numeric(str(cell)) for cell in others) else None
-                labels[at] = replace(column, fault=fault)
+                reason = "text" if column.reason == "boolean" else column.reason
+                labels[at] = Labels(column.cells, reason, fault)
             elif column.fault:
                 move(column.fault, offset)
             elif offset and numeric[at]:
@@ -52,6 +56,13 @@ def in_step(parts: Iterable[Table]) -> Iterator[Table]:
                 text.add(at)
                 if column.reason == "text" and len(words := set(column.cells) - {None}) == 1:
                     lone[at] = (words.pop(), move(_stray(table, at), offset))
+        for at in booleans - labels.keys():
+            labels[at] = Labels(table.cells(at), "boolean")
+            if not np.isnan(table.values[:, at]).all():
+                row = int(np.isnan(table.values[:, at]).argmin())
+                fault = table.fault("not_a_number", "is a number among booleans.", row, at)
+                labels[at] = Labels(table.cells(at), fault=move(fault, offset))
+        table.first_row = offset
         table.labels, previous = labels, table.values
         offset += len(table.values)
         yield table
@@ -70,6 +81,9 @@ def join(parts: Iterable[Table], limits: Limits) -> Table:
         for at, column in table.labels.items():
             labels.setdefault(at, []).append((stack.rows, column))
         limits.check_text(rows * len(labels) * LABEL_BYTES)
+        whole.captions |= {stack.rows + row: each for row, each in table.captions.items()}
+        whole.strays |= {stack.rows + row: each for row, each in table.strays.items()}
+        whole.conventions = table.conventions
         stack.add(table.values)
         lines.append(table.lines)
         whole.complete &= table.complete
@@ -78,9 +92,8 @@ def join(parts: Iterable[Table], limits: Limits) -> Table:
     if len(lines) > 1:
         numbers = Table(whole.values)
         whole.labels = {at: _joined_labels(labels[at], numbers, at) for at in sorted(labels)}
-        whole.values[:, [at for at, each in whole.labels.items() if each.reason != "boolean"]] = (
-            np.nan
-        )
+        worded = [at for at, each in whole.labels.items() if each.reason != "boolean"]
+        whole.values[:, worded] = np.nan
         whole.lines = None if whole.lines is None else np.concatenate(cast(list[Positions], lines))
     return whole
 
@@ -98,9 +111,7 @@ def move(fault: Fault, offset: int) -> Fault:
 def _stray(table: Table, column: int) -> InvalidError:
     cells = table.labels[column].cells
     row = next((at for at, c in enumerate(cells) if c is not None and not looks_numeric(str(c))), 0)
-    cause = f"is {quoted(cells[row])}, but other rows have numbers."
-    what = f"{cause} Correct it, or list it in na_values."
-    return table.fault("not_a_number", what, row, column)
+    return table.stray(str(cells[row]), row, column)
 
 
 def _joined_labels(parts: list[tuple[int, Labels]], numbers: Table, column: int) -> Labels:
@@ -110,4 +121,4 @@ def _joined_labels(parts: list[tuple[int, Labels]], numbers: Table, column: int)
     for start, part in parts:
         cells[start : start + len(part.cells)] = part.cells
     fault = next((part.fault for _, part in parts if part.fault), None)
-    return Labels(cells, parts[0][1].reason, fault)
+    return Labels(cells, "text" if fault else parts[0][1].reason, fault)

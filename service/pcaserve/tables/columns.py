@@ -1,23 +1,20 @@
 """Which of a table's columns are analysed: chosen at a fit, and found again in new rows."""
 
-import re
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import NamedTuple
 
+import numpy as np
 from pydantic import Field
 
 from pcaserve.errors import InvalidError, quoted, suggestion
 from pcaserve.options import Options
+from pcaserve.tables import roles
 from pcaserve.tables.report import Reason
-from pcaserve.tables.table import Table
+from pcaserve.tables.table import FROM_A_PROGRAM, Conventions, Table
 
 Column = int | str
-
-# id, Sample ID, sample_id, SampleID; a timestamp; and index, which heads a reply's row labels.
-is_identifier = re.compile(
-    r"(?s)(.*[ _.-])?(id|ID|Id|(?i:time_?stamp|date_?time))|.*[a-z](ID|Id)|index"
-).fullmatch
 
 
 class ColumnOptions(Options):
@@ -30,13 +27,27 @@ class ColumnOptions(Options):
     label: Column | None = Field(None, description="The column with each row's class or colour.")
 
 
+class Carried(NamedTuple):
+    """A column of numbers that was judged to describe the rows."""
+
+    position: int
+    name: str | None
+    role: roles.Role
+
+
 @dataclass(frozen=True)
 class Columns:
-    """The analysed columns: their `positions` among the `width` posted, and their `names`."""
+    """The analysed columns: their `positions` among the `width` posted, and their `names`.
+
+    The rest is what was settled about that table, so that later rows are read alike.
+    """
 
     width: int
     positions: list[int]
     names: list[str] | None
+    carried: Sequence[Carried] = ()
+    conventions: Conventions = FROM_A_PROGRAM
+    na_values: Sequence[str] = ()
 
     @cached_property
     def is_everything(self) -> bool:
@@ -47,41 +58,86 @@ class Columns:
         """The names or, without any, x0, x1, … by position."""
         return self.names or [f"x{at}" for at in self.positions]
 
+    def only(self, features: Sequence[int]) -> "Columns":
+        names = self.names and [self.names[at] for at in features]
+        return replace(self, positions=[self.positions[at] for at in features], names=names)
+
     def find_in(self, table: Table) -> "Columns":
         """These columns in another table: by name if both sides have names, else by position."""
         width = table.values.shape[1]
         if self.names is not None and table.names is not None:
-            if self.is_everything and table.names == self.names:
-                return self
-            at = {name: position for position, name in enumerate(table.names)}
-            if absent := [name for name in self.names if name not in at]:
-                raise InvalidError(
-                    "missing_column",
-                    f"The model needs the column {quoted(absent[0])}"
-                    + (f" and {len(absent) - 1} more that" if absent[1:] else ", which")
-                    + f" these rows lack.{suggestion(absent[0], table.names)}",
-                    column_name=absent[0],
-                )
-            return Columns(width, [at[name] for name in self.names], self.names)
-        if width == self.width:
+            found = self._by_name(self.names, table.names)
+        elif table.is_keyed and width > 1:
+            raise InvalidError(
+                "no_column_names",
+                "The model's columns have no names, and the keys of a JSON object have no order."
+                " Send each row as a list.",
+            )
+        elif width == self.width:
+            found = self
+        elif width == len(self.positions):
+            found = Columns(width, list(range(width)), self.names)
+        else:
+            analysed = "" if self.is_everything else f", or just the {len(self.positions)} analysed"
+            raise InvalidError(
+                "wrong_width",
+                f"The rows have {width} columns. The model takes the {self.width} that it was"
+                f" fitted on{analysed}.",
+            )
+        if table.labels or table.conventions is not FROM_A_PROGRAM:
+            self._check_units(table, found)
+        return found
+
+    def _by_name(self, wanted: list[str], names: Sequence[str]) -> "Columns":
+        if self.is_everything and names == wanted:
             return self
-        if width == len(self.positions):
-            return Columns(width, list(range(width)), self.names)
-        analysed = "" if self.is_everything else f", or just the {len(self.positions)} analysed"
-        raise InvalidError(
-            "wrong_width",
-            f"The rows have {width} columns. The model takes the {self.width} that it was"
-            f" fitted on{analysed}.",
-        )
+        places = places_of(wanted, names)
+        if absent := [name for name, at in zip(wanted, places, strict=True) if at is None]:
+            raise InvalidError(
+                "missing_column",
+                f"The model needs the column {quoted(absent[0])}"
+                + (f" and {len(absent) - 1} more that" if absent[1:] else ", which")
+                + f" these rows lack.{suggestion(absent[0], names)}",
+                column_name=absent[0],
+            )
+        carried = [each for each in self.carried if each.name in names]
+        carried = [each._replace(position=names.index(each.name)) for each in carried]
+        return Columns(len(names), [at for at in places if at is not None], wanted, carried)
+
+    def _check_units(self, table: Table, found: "Columns") -> None:
+        """5 beside 5% could be either, and true is no number."""
+        before, now = self.conventions.units, table.units()
+        are_both_text = self.conventions.delimiter and table.conventions.delimiter
+        for old, new in zip(self.positions, found.positions, strict=True) if before or now else ():
+            was, unit = before.get(old), now.get(new)
+            may_differ = not are_both_text or (unit is None and was != "%")
+            if was == unit or (may_differ and unit != "boolean"):
+                continue
+            if len(rows := np.flatnonzero(~np.isnan(table.values[:, new]))):
+                what = f"has {_in_words(unit)}, but that column had {_in_words(was)} before."
+                raise table.fault("mixed_units", f"{what} Write all alike.", int(rows[0]), new)
 
 
-def choose(table: Table, options: ColumnOptions, roles: dict[int, Reason]) -> Columns:
-    """The columns to analyse. `roles` has those that serve as labels or weights."""
+def choose(
+    table: Table,
+    options: ColumnOptions,
+    serving: Mapping[int, Reason] | None = None,
+    *,
+    doubts: bool = True,
+) -> Columns:
+    """The columns to analyse. Those `serving` as labels or weights are left out."""
     width = table.values.shape[1]
     left_out: dict[int, str] = dict.fromkeys(locate(table, options.exclude, "exclude"), "excluded")
-    left_out |= roles
+    left_out |= serving or {}
+    carried: list[Carried] = []
     if options.features is None:
-        left_out |= carried(table)
+        for at, role in () if options.__dict__.get("literal") else roles.judged(table):
+            if role and at not in left_out:
+                carried.append(Carried(at, table.names[at] if table.names else None, role))
+            elif doubts and at not in left_out:
+                raise _may_be_codes(table, at)
+            left_out[at] = "carried"
+        left_out |= worded(table)
         positions = [at for at in range(width) if at not in left_out]
     else:
         positions = list(dict.fromkeys(locate(table, options.features, "features")))
@@ -89,24 +145,31 @@ def choose(table: Table, options: ColumnOptions, roles: dict[int, Reason]) -> Co
             what = f"can't be both in features and the {left_out[clash[0]]} column."
             raise table.fault("conflicting_options", what, None, clash[0])
     if not positions:
-        raise InvalidError(
-            "no_numeric_columns",
-            "No column of numbers is left to analyse. Text columns are taken as labels.",
-        )
+        raise no_numbers()
     names = None if table.names is None else [table.names[at] for at in positions]
-    return Columns(width, positions, names)
+    na_values = options.__dict__.get("na_values", ())
+    return Columns(width, positions, names, carried, conventions_of(table), na_values)
 
 
-def carried(table: Table) -> dict[int, Reason]:
-    """The columns that describe rows rather than measure them, each with the reason."""
-    reasons: dict[int, Reason] = {
+def conventions_of(table: Table) -> Conventions:
+    units = table.units() if table.labels else None
+    return replace(table.conventions, units=units) if units else table.conventions
+
+
+def worded(table: Table) -> dict[int, Reason]:
+    """The columns of text, each with the reason to set it aside."""
+    return {
         at: labels.reason
         for at, labels in table.labels.items()
         if labels.fault is None and labels.reason != "boolean"
     }
-    names = table.names or ()
-    reasons.update((at, "id") for at, name in enumerate(names) if is_identifier(name))
-    return reasons
+
+
+def no_numbers() -> InvalidError:
+    return InvalidError(
+        "no_numeric_columns",
+        "No column of numbers is left to analyse. Text columns are taken as labels.",
+    )
 
 
 def locate(table: Table, columns: Sequence[Column], option: str) -> list[int]:
@@ -115,21 +178,39 @@ def locate(table: Table, columns: Sequence[Column], option: str) -> list[int]:
         return []
     width = table.values.shape[1]
     names = table.names or list(map(str, range(width)))
-    at = {name: position for position, name in enumerate(names)}
-    wanted = list(_rejoined(list(map(str, columns)), at))
-    for name in wanted:
-        if name not in at:
-            hint = f" Columns without names go by position, from 0 to {width - 1}."
-            raise InvalidError(
-                "unknown_column",
-                f"{option} names {quoted(name)}, but there is no such column."
-                + (hint if table.names is None else suggestion(name, names)),
-                column_name=name[:200],
-            )
-    return [at[name] for name in wanted]
+    wanted = list(_rejoined(list(map(str, columns)), set(names)))
+    places = places_of(wanted, names)
+    if None in places:
+        name = wanted[places.index(None)]
+        hint = f" Columns without names go by position, from 0 to {width - 1}."
+        raise InvalidError(
+            "unknown_column",
+            f"{option} names {quoted(name)}, but there is no such column."
+            + (hint if table.names is None else suggestion(name, names)),
+            column_name=name[:200],
+        )
+    return [at for at in places if at is not None]
 
 
-def _rejoined(pieces: list[str], known: dict[str, int]) -> Iterator[str]:
+def places_of(wanted: Sequence[str], names: Sequence[str]) -> list[int | None]:
+    """Where each name is. Failing that, 900.0 is the same column as 900."""
+    at = {name: place for place, name in enumerate(names)}
+    places = list(map(at.get, wanted))
+    if None not in places:
+        return places
+    taken = set(wanted)
+    spare = {_as_number(name): place for name, place in at.items() if name not in taken}
+    return [at[name] if name in at else spare.pop(_as_number(name), None) for name in wanted]
+
+
+def _as_number(name: str) -> float | str:
+    try:
+        return name if "_" in name else float(name.replace(",", "."))
+    except ValueError:
+        return name
+
+
+def _rejoined(pieces: list[str], known: set[str]) -> Iterator[str]:
     """A list in a query is split at commas, even those within a name."""
     start = 0
     while start < len(pieces):
@@ -137,3 +218,16 @@ def _rejoined(pieces: list[str], known: dict[str, int]) -> Iterator[str]:
         end = next((end for end in ends if ",".join(pieces[start:end]) in known), start + 1)
         yield ",".join(pieces[start:end])
         start = end
+
+
+def _may_be_codes(table: Table, column: int) -> InvalidError:
+    what = (
+        "has long whole numbers that all differ, like the codes of records. If they are, leave it"
+        " out with exclude or label; if they are measurements, set literal=true."
+    )
+    doubt = table.fault("ambiguous_column", what, None, column)
+    return doubt.settled_by({"exclude": [table.key_of(column)]}, {"literal": True})
+
+
+def _in_words(unit: str | None) -> str:
+    return {None: "plain numbers", "boolean": "booleans"}.get(unit, f"numbers with {unit}")

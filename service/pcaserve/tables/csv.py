@@ -1,37 +1,20 @@
-"""Text tables: separated by commas, semicolons, tabs, pipes or spaces. Replies use commas."""
+"""Replies as CSV. Text tables are read in `text`."""
 
 import math
 import re
-from collections.abc import Iterator
-from typing import BinaryIO
 
 import numpy as np
 import orjson
 
-from pcaserve.tables.batches import in_step, join
 from pcaserve.tables.formats import Chunks
-from pcaserve.tables.limits import Limits
-from pcaserve.tables.read_options import ReadOptions
-from pcaserve.tables.sources import Body, BodyFile
-from pcaserve.tables.table import Frame, Label, Table
-from pcaserve.tables.text import reader
-from pcaserve.tables.text.cells import FORMULA_MARKS
-from pcaserve.tables.text.subtotals import parts_without_subtotals, without_subtotals
+from pcaserve.tables.table import Frame, Label
+from pcaserve.tables.text.grid import FORMULA_MARKS
 
 CHUNK_CELLS = 1 << 15
 _CELLS_PER_LABEL = 16  # a label takes as long to write as this many numbers
 _NUMBER = re.compile(r"[-+]?(\d+(\.\d*)?|\.\d+)([eE][-+]?\d+)?").fullmatch
 # A spreadsheet may split at a semicolon or a tab, and run what follows.
 _NEEDS_QUOTES = re.compile(r'[",;|\t\r\n]|^[ #\[{]').search
-
-
-def read(body: Body, options: ReadOptions, limits: Limits) -> Table:
-    parts = reader.tables(BodyFile(body), options, limits)
-    return without_subtotals(join(in_step(parts), limits), options)
-
-
-def read_batches(file: BinaryIO, options: ReadOptions, limits: Limits) -> Iterator[Table]:
-    return parts_without_subtotals(in_step(reader.tables(file, options, limits)), options)
 
 
 def write(frame: Frame) -> Chunks:

@@ -20,8 +20,8 @@ QUICK_CELLS = 1 << 18
 
 
 class Codec(Protocol):
-    """What a format's module offers. Only those in `WRITABLE` have `write`, and a workbook has
-    no `read_batches`.
+    """What a format's module offers: `write` if it is in `WRITABLE`, and the rest unless it is
+    typed by hand.
     """
 
     def read(self, body: Body, options: ReadOptions, limits: Limits) -> Table: ...
@@ -43,6 +43,7 @@ class Format:
     quick_bytes: float = 0
     quick_columns: float = 0  # the same for a reply, since writers spend time on each column
     slow_to_import: bool = False
+    is_typed_by_hand: bool = False  # so that `reading` has a grid of text to judge
 
     def writes_quickly(self, columns: int) -> bool:
         is_imported = "codec" in self.__dict__
@@ -56,6 +57,20 @@ class Format:
 _JSON = re.compile(rb'(\xef\xbb\xbf)?\s*(\{|\[\s*([\[\]{"\d.+-]|null|true|false|NaN|Inf|$))')
 # Not JSON, but the JSON readers' error is the one that helps.
 _FENCED_JSON = re.compile(rb'(```|//|/\*|#)[^\n]{0,200}\n\s*(\[\s*[\[{]|\{\s*")')
+_CHARSET = re.compile(r'(?i);\s*charset="?(?!binary)([\w.:-]{1,40})')
+# What people may well post, by its first bytes, and how to get a table out of it.
+_FOREIGN = {
+    rb"\$FL[23]": "an SPSS file. Export it as CSV or xlsx",
+    rb"MATLAB \d\.\d MAT": "a MATLAB file. Export it as CSV, with writematrix or writetable",
+    rb"\x89HDF|CDF[\x01\x02\x05]": "an HDF5 or NetCDF file. Export it as npy, Parquet or CSV",
+    rb"RD[ABX][23]\n|X\n\0\0\0": "an R file (RDS or RData). Export it as CSV, with write.csv",
+    rb"<stata_dta>|[nqrs][\x01\x02]\x01\0": "a Stata file. Export it as CSV or xlsx",
+    rb"\0{12}\xc2\xea\x81|HEADER RECORD\*{7}": "a SAS file. Export it as CSV",
+    rb"SQLite format 3": "an SQLite database. Export a table as CSV",
+    rb"\x80[\x02-\x05]": "a Python pickle, which isn't safe to open. Export it as npy or Parquet",
+    rb"BZh\d1AY|\xfd7zXZ|\x28\xb5\x2f\xfd|7z\xbc": "compressed, but not by gzip. Unpack it",
+}
+_is_foreign = re.compile(b"|".join(_FOREIGN)).match
 _NEXT_VALUE = re.compile(rb"\s*[\[{]")
 _MARKUP = re.compile(rb"(?i)\s*<(\?xml|!doctype|html|[a-z][^,;\t\n]*>\r?(\n|$))|%PDF")
 _CONTROL = re.compile(rb"[\x01-\x08\x0e-\x19]|\x00\x00\x00|\A[^\n]*\x00")
@@ -121,15 +136,16 @@ PARQUET = Format(
     quick_columns=500,
     slow_to_import=True,
 )
-XLSX = Format(
-    "xlsx",
-    "xlsx",
+WORKBOOK = Format(
+    "workbook",
+    "sheet",
     (
         "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet",
         "application/vnd.ms-excel.sheet.macroenabled.12",
         "application/vnd.oasis.opendocument.spreadsheet",
     ),
     re.compile(rb"PK\x03\x04|\xd0\xcf\x11\xe0").match,
+    is_typed_by_hand=True,
 )
 CSV = Format(
     "csv",
@@ -142,17 +158,28 @@ CSV = Format(
         "text/comma-separated-values",
         "application/csv",
         "application/x-csv",
+        "text/arff",
+        "text/x-arff",
     ),
     _is_text,
     quick_bytes=12 << 10,  # a few bytes can be a column, and each is judged in Python
     quick_columns=200,
+    is_typed_by_hand=True,
 )
 
-FORMATS = (JSON, CSV, JSON_LINES, NPY, ARROW, PARQUET, XLSX)
+FORMATS = (JSON, CSV, JSON_LINES, NPY, ARROW, PARQUET, WORKBOOK)
 WRITABLE = {format.name: format for format in (CSV, NPY, ARROW, PARQUET)}
 
 
-_SNIFFED = (JSON_LINES, JSON, NPY, ARROW, PARQUET, XLSX, CSV)  # the loosest signature comes last
+_SNIFFED = (
+    JSON_LINES,
+    JSON,
+    NPY,
+    ARROW,
+    PARQUET,
+    WORKBOOK,
+    CSV,
+)  # the loosest signature comes last
 _BY_MEDIA_TYPE = {media_type: format for format in FORMATS for media_type in format.media_types}
 # What clients send when they don't know. Windows calls a CSV file an Excel workbook.
 _UNDECLARED = {
@@ -169,6 +196,12 @@ def media_type_in(content_type: str) -> str:
     return content_type.partition(";")[0].strip().lower()
 
 
+@lru_cache(maxsize=64)
+def type_and_charset(content_type: str) -> tuple[str, str | None]:
+    charset = _CHARSET.search(content_type)
+    return media_type_in(content_type), charset[1] if charset else None
+
+
 def media_type_of(file_name: str) -> str:
     """The bytes tell every format but JSON Lines of one line."""
     is_lines = file_name.removesuffix(".gz").endswith((".jsonl", ".ndjson"))
@@ -179,6 +212,9 @@ def identify(body: Body, media_type: str) -> Format:
     """The format that `media_type` names or, where it says nothing, that the first bytes show."""
     if not body:
         raise UnreadableError("empty_body", "The body is empty. Post a table, such as [[1, 2]].")
+    if _is_foreign(body):
+        what = next(what for start, what in _FOREIGN.items() if re.match(start, body))
+        raise UnsupportedError("unknown_format", f"The body is {what}.")
     return _BY_MEDIA_TYPE.get(media_type) or _sniffed(body, media_type)
 
 
@@ -189,7 +225,8 @@ def if_quick(body: Body, media_type: str) -> Format | None:
         format = _by_first_bytes(body)
     if format is None or not 0 < len(body) < format.quick_bytes:
         return None
-    return None if format is JSON and may_expand(body) else format
+    is_odd = may_expand(body) if format is JSON else _is_foreign(body)
+    return None if is_odd else format
 
 
 def may_expand(json: Body) -> bool:

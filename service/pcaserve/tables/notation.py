@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -10,9 +10,18 @@ import numpy as np
 
 from pcaserve.engine.arrays import Floats
 from pcaserve.tables.read_options import ReadOptions
+from pcaserve.tables.columns import Columns
 
 GAPS = frozenset(["", "?", "NA", "N/A", "NaN", "null", "#N/A", "<NA>", "\\N"])
 GAPS |= {gap.lower() for gap in GAPS} | {gap.upper() for gap in GAPS}
+
+_PAIRS = ("false true", "falsch wahr", "faux vrai", "falso verdadero")
+BOOLEANS = {
+    spelled(word): float(value)
+    for pair in _PAIRS
+    for value, word in enumerate(pair.split())
+    for spelled in (str.lower, str.upper, str.title)
+}
 
 _SPACERS = " \xa0\u202f\u2009'\u2019"
 _DIGITS = rf"(?:\d+(?:[.,]\d+|[{_SPACERS}]\d{{3}})*[.,]?|[.,]\d+)"
@@ -42,18 +51,37 @@ _GROUPED = {
     for mark, other in (".,", ",.")
 }
 could_be_thousands = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}").fullmatch
+_ASSUMED = re.compile(r"(?m)^ *[-+]?\d+\.\d+ *$")
 _FORTRAN = re.compile(r"(?<=\d)[dD](?=[-+]\d+$)")
 
 
 class Notation(NamedTuple):
-    decimal: str
-    certain: bool  # so the other mark, as in 1,234, separates thousands
+    decimal: str  # empty while neither mark can be assumed
+    is_certain: bool  # so the other mark, as in 1,234, separates thousands
     gaps: frozenset[str]
+    is_settled: bool = True  # or else later cells may still show the mark
+
+    def after(self, cells: Iterable[str]) -> "Notation":
+        """With what these cells show of the decimal mark."""
+        if self.is_settled:
+            return self
+        text = "\n".join(cells)
+        if any(symbol in text for symbol in SYMBOLS):
+            text = _SYMBOL.sub("", text)
+        shown = [mark for mark in ".," if mark in text and _SHOWS[mark].search(text)]
+        if len(shown) == 2:
+            commoner = max(shown, key=lambda mark: len(_SHOWS[mark].findall(text)))
+            return Notation(commoner, False, self.gaps)
+        if shown:
+            return Notation(shown[0], True, self.gaps)
+        # Once 1.234 has been read as a fraction, it is too late to learn otherwise.
+        is_assumed = self.decimal == "." and "." in text and _ASSUMED.search(text) is not None
+        return self._replace(is_settled=is_assumed)
 
     def plain(self, cells: Sequence[str]) -> Floats | None:
         """All the cells at once, if all are plain numbers or gaps."""
         joined = "".join(cells)
-        if "_" in joined or (self.decimal == "," and "." in joined):  # Python reads 1_0 as 10
+        if "_" in joined or (self.decimal != "." and "." in joined):  # Python reads 1_0 as 10
             return None
         if not self.gaps.isdisjoint(cells):
             cells = ["nan" if cell in self.gaps else cell for cell in cells]
@@ -64,72 +92,58 @@ class Notation(NamedTuple):
         except ValueError:
             return None
 
-    def without_codes(self, values: Floats) -> Floats:
-        """With NaN for the numbers that stand for a gap, however they were spelled."""
-        spelled = map(Notation(".", True, GAPS).number, self.gaps - GAPS)
-        codes = [code for code in spelled if code is not None]
-        return np.where(np.isin(values, codes), np.nan, values) if codes else values
-
-    def any_amount(self, cell: str) -> float | None:
-        cell = cell.strip()
-        symbol = _SYMBOL.search(cell)
-        return self.amount(cell, symbol[1]) if symbol else self.number(cell)
-
-    def amount(self, cell: str, symbol: str) -> float | None:
-        """Like `number`, for a cell with this symbol. 5% is 0.05, as in a spreadsheet."""
-        if cell in self.gaps:
-            return math.nan
-        if symbol not in cell or not looks_numeric(cell):
+    def amount(self, cell: str, unit: str | None) -> float | None:
+        """Like `number`, in a column with this unit. 5% is 0.05, as in a spreadsheet."""
+        if unit is None or cell in self.gaps:
+            return self.number(cell)
+        if unit == "boolean":
+            return BOOLEANS.get(cell)
+        if unit not in cell or not looks_numeric(cell):
             return None
         number = self.number(_SYMBOL.sub("", cell, 1))
-        return number / 100 if number and symbol == "%" else number
+        return number / 100 if number and unit == "%" else number
 
     def number(self, cell: str) -> float | None:
         """One stripped cell: NaN for a gap, and None for anything but a number."""
         if cell in self.gaps:
             return math.nan
         cell = cell.translate(_TYPOGRAPHY)
-        if grouped := _GROUPED[self.decimal].fullmatch(cell):
-            if not self.certain and could_be_thousands(cell):
-                return None
+        if not self.is_certain and could_be_thousands(cell) and cell[-4] != self.decimal:
+            return None
+        mark = self.decimal or "."
+        if grouped := _GROUPED[mark].fullmatch(cell):
             cell = cell.replace(grouped[1], "")
-        if "_" not in cell and (self.decimal == "." or "." not in cell):
+        if "_" not in cell and (mark == "." or "." not in cell):
             with suppress(ValueError):
-                return float(_FORTRAN.sub("e", cell).replace(self.decimal, "."))
+                return float(_FORTRAN.sub("e", cell).replace(mark, "."))
         return None
 
 
-def shared_symbol(cells: Iterable[str]) -> str | None:
-    """The % or currency sign that each of these cells has once, if there is one."""
-    found = None
-    for cell in cells:
-        symbols = _SYMBOL.findall(cell)
-        if len(symbols) != 1 or symbols[0] != (found := found or symbols[0]):
-            return None
-    return found
-
-
-def gaps_in(options: ReadOptions) -> frozenset[str]:
-    return GAPS.union(map(str.strip, options.na_values)) if options.na_values else GAPS
-
-
-def detect(cells: Iterable[str], options: ReadOptions, delimiter: str | None = None) -> Notation:
-    """The decimal mark that the cells show. Where they don't, 1,234 is left unread."""
-    gaps = gaps_in(options)
-    if options.decimal:
-        return Notation(options.decimal, True, gaps)
-    text = "\n".join(cells)
-    if any(symbol in text for symbol in SYMBOLS):
-        text = _SYMBOL.sub("", text)
-    point, comma = (mark in text and _SHOWS[mark].search(text) is not None for mark in ".,")
-    if point and comma:
-        return Notation(max(".,", key=lambda mark: len(_SHOWS[mark].findall(text))), False, gaps)
-    if point or comma:
-        return Notation("." if point else ",", True, gaps)
+def of_table(
+    cells: Iterable[str], options: ReadOptions, delimiter: str | None, known: Columns | None
+) -> Notation:
+    """The decimal mark that is given, that a file of this kind had before, or that cells show."""
+    gaps = GAPS.union(map(str.strip, options.na_values)) if options.na_values else GAPS
+    before = known.conventions if known and known.conventions.delimiter == delimiter else None
+    if mark := options.decimal or (before.decimal if before else None):
+        return Notation(mark, True, gaps)
     # Semicolons come from places where 1.234 is over a thousand.
-    marks = (
-        {cell[-4] for cell in text.split() if could_be_thousands(cell)}
-        if delimiter == ";"
-        else None
-    )
-    return Notation("," if marks == {"."} else ".", False, gaps)
+    return Notation("" if delimiter == ";" else ".", False, gaps, is_settled=False).after(cells)
+
+
+def shared_unit(cells: Collection[str]) -> str | None:
+    """The % or currency sign that each number among these has once, or "boolean"."""
+    numbers = list(filter(looks_numeric, cells))
+    if not numbers:
+        return "boolean"
+    symbols = _SYMBOL.findall(numbers[0])
+    is_shared = len(symbols) == 1 and all(_SYMBOL.findall(cell) == symbols for cell in numbers)
+    return symbols[0] if is_shared else None
+
+
+def without_codes(values: Floats, na_values: Sequence[str]) -> Floats:
+    """With NaN for the numbers that stand for a gap, however they were spelled."""
+    for text in na_values:
+        with suppress(ValueError), np.errstate(over="ignore"):  # the readers see to words
+            values = np.where(values == float(text), np.nan, values)
+    return values

@@ -1,14 +1,15 @@
 """Python's own tables: an array, a list of rows, a pandas or Arrow table, or a file's path."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
 
 from pcaserve.errors import InvalidError
-from pcaserve.tables import formats, json, npy, upload
+from pcaserve.tables import formats, json, npy, reading, upload
+from pcaserve.tables.columns import Columns
 from pcaserve.tables.limits import Limits
 from pcaserve.tables.read_options import ReadOptions
 from pcaserve.tables.table import Table
@@ -20,17 +21,20 @@ NO_LIMITS = Limits(max_bytes=1 << 62, max_columns=1 << 62)
 EXPANSION = 50
 
 
-def read_with(rows: Any, options: Reading, na_values: Sequence[str] = ()) -> tuple[Table, Reading]:
-    """The table, and the options with any that stood beside its data and a model's `na_values`."""
-    table = read(rows, options.also_missing(na_values))
-    return table, options.for_table(table, na_values)
-
-
-def read(rows: Any, options: ReadOptions) -> Table:
-    """Each goes to the reader that its kind of upload goes to, and so is read alike."""
+def read(rows: Any, options: Reading, known: Columns | None = None) -> tuple[Table, Reading]:
+    """The table, and the options with any that stood beside its data."""
     if isinstance(rows, str | os.PathLike):
-        table = _read_file(Path(rows), options)
-    elif isinstance(rows, np.ndarray):
+        body = Path(rows).read_bytes()
+        limits = Limits(max(Limits.max_bytes, EXPANSION * len(body)))
+        file = upload.unwrap(body, formats.media_type_of(os.fspath(rows)), "", limits)
+        return reading.read(file, options, limits, known)
+    table = _in_memory(rows, options.also_missing(known.na_values if known else ()))
+    return reading.finished(table, options, known)
+
+
+def _in_memory(rows: Any, options: ReadOptions) -> Table:
+    """Each goes to the reader that its kind of upload goes to, and so is read alike."""
+    if isinstance(rows, np.ndarray):
         table = _read_array(rows, options)
     elif isinstance(rows, list | tuple | Mapping):
         table = json.read_document(_plain(rows), options, NO_LIMITS)
@@ -48,23 +52,15 @@ def read(rows: Any, options: ReadOptions) -> Table:
             f"A {type(rows).__name__} isn't a table. Give an array, a list of rows, a pandas or"
             " Arrow table, or the path of a file.",
         )
-    table.number_repeated_names()
     return table
-
-
-def _read_file(path: Path, options: ReadOptions) -> Table:
-    body = path.read_bytes()
-    limits = Limits(max(Limits.max_bytes, EXPANSION * len(body)))
-    file = upload.unwrap(body, formats.media_type_of(path.name), "", limits)
-    return formats.identify(file.body, file.media_type).codec.read(file.body, options, limits)
 
 
 def _read_array(array: np.ndarray, options: ReadOptions) -> Table:
     if array.dtype.names:
         records = [dict(zip(array.dtype.names, row, strict=True)) for row in array.ravel().tolist()]
-        return read(records, options)
+        return _in_memory(records, options)
     if array.dtype.kind in "OU":
-        return read(array.tolist(), options)
+        return _in_memory(array.tolist(), options)
     shape = npy.table_shape(array.shape, array.dtype)
     if np.ma.is_masked(array):
         array = np.where(np.ma.getmaskarray(array), np.nan, np.asarray(array))

@@ -1,13 +1,12 @@
 """What a caller can say about how a body is to be read."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field
 
 from pcaserve.errors import InvalidError
 from pcaserve.options import Options
-from pcaserve.tables.table import Table
 
 _DELIMITER_NAMES = {"comma": ",", "semicolon": ";", "tab": "\t", "\\t": "\t", "pipe": "|"}
 
@@ -50,6 +49,9 @@ class ReadOptions(Options):
         description="How many lines stand above a text table or sheet, blank ones included."
         " By default, titles are detected.",
     )
+    skip_lines: list[Annotated[int, Field(ge=1)]] = Field(
+        [], max_length=1000, description="Lines within a text table or sheet to leave out, from 1."
+    )
     max_rows: int | None = Field(
         None, ge=1, description="Read this many rows of data, and ignore the rest."
     )
@@ -69,16 +71,20 @@ class ReadOptions(Options):
         description="A workbook's sheet: its name, or its position from 0. By default, the first"
         " visible one that has rows of numbers.",
     )
+    transpose: bool = Field(False, description="The table has a feature in each row.")
+    literal: bool = Field(
+        False,
+        description="Every number is data as written: no row or column is set aside or doubted for"
+        " its values.",
+    )
 
-    def for_table(self, table: Table, na_values: Sequence[str] = ()) -> Self:
-        """With those that stood beside the table's data, and a model's `na_values`."""
-        if not table.options:
-            return self.also_missing(na_values)
-        if table.options.get("stream") and "stream" in type(self).model_fields:
+    def beside(self, given: Mapping[str, Any]) -> Self:
+        """With those that stood beside a table's data."""
+        if given.get("stream") and "stream" in type(self).model_fields:
             raise InvalidError(
                 "invalid_option", "stream goes in the query: the body comes too late."
             )
-        return self.joined(self.of(table.options, strict=True)).also_missing(na_values)
+        return self.joined(self.of(given, strict=True))
 
     def also_missing(self, na_values: Sequence[str]) -> Self:
         """With a model's `na_values` as well."""

@@ -7,7 +7,10 @@ from typing_extensions import TypedDict
 
 from pcaserve.fields import Integers, Notice, Scalar, doc
 
-Reason = Literal["text", "row_names", "id", "label", "weights", "not_selected"]
+Reason = Literal[
+    "text", "row_names", "id", "row_number", "date", "time", "label", "weights", "not_selected"
+]
+MAX_LISTED_LINES = 1000
 
 
 class Reading(TypedDict, total=False):
@@ -54,9 +57,19 @@ class Remarks(TypedDict, total=False):
     index: Annotated[Sequence[Scalar], doc("Row labels, if the table had any.")]
 
 
+def note_lines(
+    reading: Reading, kind: Literal["skipped_lines", "blank_lines"], lines: Sequence[int]
+) -> None:
+    """In place, since all the parts of a table share what was found while reading it."""
+    if lines and len(noted := reading.setdefault(kind, [])) < MAX_LISTED_LINES:
+        noted[:] = sorted([*noted, *lines[:MAX_LISTED_LINES]])[:MAX_LISTED_LINES]
+
+
 def summed(first: Input, later: Input) -> Input:
     """The report on two parts of one table. Rows aren't listed, since there could be any number."""
     both: Input = {**later, **first}
+    if "skipped_lines" in later and len(later["skipped_lines"]) > len(both["skipped_lines"]):
+        both["skipped_lines"] = later["skipped_lines"]
     both["rows_read"] += later["rows_read"]
     both["rows_dropped"] += later["rows_dropped"]
     both["missing_cells"] += later["missing_cells"]

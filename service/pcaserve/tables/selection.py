@@ -1,8 +1,7 @@
 """From a posted table to the checked numbers that the engine gets."""
 
 import re
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -15,13 +14,21 @@ from pcaserve.engine.impute import ImputeOptions, Method, impute
 from pcaserve.engine.sample import Sample
 from pcaserve.errors import InvalidError, PcaserveError, quoted
 from pcaserve.fields import Notice
-from pcaserve.tables.columns import Column, ColumnOptions, Columns, carried, choose, locate
+from pcaserve.tables.codes import Extremes
+from pcaserve.tables.columns import Column, ColumnOptions, Columns, choose, locate, worded
+from pcaserve.tables.notation import GAPS, without_codes
 from pcaserve.tables.report import Input, Reason, Remarks
+from pcaserve.tables.roles import counts_up, is_identifier
 from pcaserve.tables.table import Label, Table
 
-_may_number_rows = re.compile(
-    r"(?i)(?<![a-z])(no|nr|num|number|code|sample|run|time|date|day|year|epoch|t)(?![a-z])"
-).search
+# The reasons for which a column that isn't analysed travels with the rows.
+IDENTIFYING = ("text", "row_names", "id", "row_number", "date", "time")
+_ROLES = {
+    "id": "identifies the rows",
+    "row_number": "numbers the rows",
+    "date": "holds dates",
+    "time": "is the rows' time",
+}
 
 
 class GapOptions(ColumnOptions):
@@ -51,6 +58,7 @@ class Selection:
     roles: dict[int, Reason] = field(default_factory=dict)
     weights: Floats | None = None
     kept: Positions | None = None  # None if no row was dropped
+    extremes: Extremes | None = None  # of a table that people typed, where gaps may have codes
     must_fill: bool = False  # whether the model is to fill the gaps that remain
     warnings: list[Notice] = field(default_factory=list)
 
@@ -81,11 +89,13 @@ class Selection:
             whole and self.gaps is None and not (table.reading or table.warnings or self.warnings)
         )
 
-    def refuse_gaps(self, remedy: str) -> None:
+    def refuse_gaps(self, remedy: str, *ways: str) -> None:
+        """`ways` are the values of `missing` that would do."""
         if self.gaps is not None:
             row, feature = divmod(int(self.gaps.argmax()), self.gaps.shape[1])
             column = self.columns.positions[feature]
-            raise self.table.fault("missing_value", f"is missing. {remedy}", row, column)
+            fault = self.table.fault("missing_value", f"is missing. {remedy}", row, column)
+            raise fault.settled_by(*({"missing": way} for way in ways))
 
     def drop(self, unwanted: Flags) -> None:
         if unwanted.any():
@@ -110,27 +120,28 @@ class Selection:
     def classes(self) -> Sequence[Label]:
         """The label column, which must have no gaps."""
         (column,) = (at for at, role in self.roles.items() if role == "label")
-        cells = self.cells(column)
+        cells = with_gaps(self.cells(column), self.table)
         if None in cells:
             what = "is missing, so the row has no class. Use missing=drop."
-            raise self.table.fault("missing_value", what, self._posted(cells.index(None)), column)
+            fault = self.table.fault("missing_value", what, self._posted(cells.index(None)), column)
+            raise fault.settled_by({"missing": "drop"})
         return cells
 
-    def notices(self) -> list[Notice]:
-        """What whoever learns from these rows should be told: a code and a message for each."""
-        if not self.columns.names or len(first := self.values[:, 0]) < 10:
-            return []
-        name = self.columns.names[0]
-        if _may_number_rows(name):
-            if (np.diff(first) <= 0).any():
-                return []
-        elif first[-1] - first[0] != len(first) - 1 or (np.diff(first) != 1).any():
-            return []
-        message = (
-            f"The column {quoted(name)} counts up row by row, and was analysed."
-            " If it only numbers or dates the rows, give it as label, or exclude it."
-        )
-        return [Notice(code="running_number", message=message)]
+    def notices(self) -> Iterator[Notice]:
+        """What whoever learns from these rows should be told."""
+        for position, name, role in self.columns.carried:
+            yield Notice(
+                code="column_set_aside",
+                message=f"The column {quoted(name or position)} {_ROLES[role]}, so it is a label."
+                " To analyse it, name it in features, or set literal=true.",
+            )
+        name = self.columns.names[0] if self.columns.names else None
+        if name is not None and counts_up(name, self.values[:, 0]):
+            yield Notice(
+                code="running_number",
+                message=f"The column {quoted(name)} counts up row by row, and was analysed."
+                " If it only numbers or dates the rows, give it as label, or exclude it.",
+            )
 
     def unseen(self) -> list[Notice]:
         """A notice of the cells that were filled in, and so could show no fault."""
@@ -146,9 +157,14 @@ class Selection:
     def set_aside(self) -> dict[int, Reason]:
         if len(self.columns.positions) == self.columns.width:
             return {}
-        analysed, reasons = set(self.columns.positions), carried(self.table) | self.roles
+        analysed, names = set(self.columns.positions), self.table.names
+        reasons: dict[int, Reason] = {each.position: each.role for each in self.columns.carried}
+        reasons |= worded(self.table) | self.roles
         others = (at for at in range(self.columns.width) if at not in analysed)
-        return {at: reasons.get(at, "not_selected") for at in others}
+        return {
+            at: reasons.get(at, "id" if names and is_identifier(names[at]) else "not_selected")
+            for at in others
+        }
 
     def labels(self) -> dict[str, Sequence[Label]]:
         """What identifies each row: the index, then the columns that are carried as labels."""
@@ -159,17 +175,30 @@ class Selection:
         if self.kept is not None:  # under a name that no reader takes for a measurement
             labels["row_id"] = self.kept.tolist()
         for at, reason in self.set_aside().items():
-            if reason in ("text", "row_names", "id", "label"):
+            if reason in (*IDENTIFYING, "label"):
                 name = (table.names[at] if table.names else f"x{at}") or "index"
                 labels[name if name not in labels else f"{name}.{at}"] = self.cells(at)
         return labels
+
+    def pandas_index(self) -> dict[str, str | None]:
+        """Those of `labels` that came as a pandas index, each with its name there."""
+        table = self.table
+        if not table.is_indexed or table.index is not None:
+            return {"index": None} if table.is_indexed else {}
+        index: dict[str, str | None] = {}
+        for at, reason in self.set_aside().items():
+            if reason == "row_names":
+                name = table.key_of(at)
+                name = "" if re.fullmatch(r"\.\d+", name) else name  # a second unnamed level
+                index[table.key_of(at) or "index"] = name or None
+        return index
 
     def index(self) -> Sequence[Label] | None:
         """The index or else the first labels that tell all the rows apart, if only by position."""
         if self.table.index is not None:
             return self._remaining(self.table.index)
         for at, reason in self.set_aside().items():
-            if reason in ("text", "row_names", "id"):
+            if reason in IDENTIFYING:
                 cells = self.cells(at)
                 if len(set(cells)) == len(cells):
                     return cells
@@ -216,17 +245,16 @@ def select(
     table: Table, columns: Columns, na_values: Sequence[str], *, by_choice: bool = False
 ) -> Selection:
     """Just these columns, as numbers that are finite or missing. A model's aren't `by_choice`."""
-    worded = {at for at, labels in table.labels.items() if labels.reason != "boolean"}
-    if worded and (faults := [_fault(table, at) for at in columns.positions if at in worded]):
+    if table.labels and (faults := list(_faults(table, columns.positions))):
         fault = min(faults, key=lambda fault: fault.row or 0)
         if by_choice and fault.code == "not_a_number":
-            fault.remedies.append("Or leave the column out with exclude.")
+            fault.hints.append("Or leave the column out with exclude.")
+            fault.remedies.append({"exclude": [table.key_of(fault.column or 0)]})
         raise fault
     values = table.values if columns.is_everything else table.values.take(columns.positions, axis=1)
-    complete = table.complete
-    for text in na_values:
-        with suppress(ValueError), np.errstate(over="ignore"):  # the readers see to words
-            values, complete = np.where(values == float(text), np.nan, values), False
+    if na_values:
+        values = without_codes(values, na_values)
+    complete = table.complete and not na_values
     if complete or all(map_spans(lambda span: all_finite(values[span]), *values.shape)):
         return Selection(table, columns, values, None)
     if (infinite := np.isinf(values)).any():
@@ -244,6 +272,34 @@ def select_sample(
     needs_label: bool = False,
 ) -> Selection:
     """The `columns`, or else those that the options choose. Gaps that are to be filled remain."""
+    roles = serving(table, options)
+    chosen = columns or choose(table, options, roles)
+    rows = select(table, chosen, options.na_values, by_choice=columns is None)
+    rows.roles = roles
+    if table.conventions.header is not None and not table.conventions.literal:
+        rows.extremes = Extremes.of(rows.values, table, chosen.positions)
+        if columns is None:  # or else this is one part, and all are judged together
+            rows.extremes.check()
+    dropping = options.missing == "drop"
+    if options.missing == "error":
+        remedy = "Fill it in, or set missing to drop, mean, knn or iterative."
+        if rows.gaps is not None and len(rows.gaps) > 1 and rows.gaps.all(axis=0).any():
+            remedy += " Leave an empty column out with exclude."
+        rows.refuse_gaps(remedy, "drop", "mean", "knn", "iterative")
+    unwanted = [rows.gaps.any(axis=1)] if dropping and rows.gaps is not None else []
+    for at, role in roles.items():
+        if role == "weights":
+            rows.weights = _weights(table, at, options)
+            unwanted.append(np.isnan(rows.weights))
+        elif needs_label and dropping:
+            unwanted.append(np.array([cell is None for cell in with_gaps(table.cells(at), table)]))
+    if unwanted:
+        rows.drop(np.logical_or.reduce(unwanted))
+    return rows
+
+
+def serving(table: Table, options: ColumnOptions) -> dict[int, Reason]:
+    """The columns that the options name as the label and the weights."""
     roles: dict[int, Reason] = {}
     weights = options.weights if isinstance(options, SampleOptions) else None
     named: dict[Reason, Column | None] = {"label": options.label, "weights": weights}
@@ -252,31 +308,13 @@ def select_sample(
             (at,) = locate(table, [column], role)
             if roles.setdefault(at, role) != role:
                 raise table.fault("conflicting_options", "is both label and weights.", None, at)
-    chosen = columns or choose(table, options, roles)
-    rows = select(table, chosen, options.na_values, by_choice=columns is None)
-    rows.roles = roles
-    dropping = options.missing == "drop"
-    if options.missing == "error":
-        remedy = "Fill it in, or set missing to drop, mean, knn or iterative."
-        if rows.gaps is not None and len(rows.gaps) > 1 and rows.gaps.all(axis=0).any():
-            remedy += " Leave an empty column out with exclude."
-        rows.refuse_gaps(remedy)
-    unwanted = [rows.gaps.any(axis=1)] if dropping and rows.gaps is not None else []
-    for at, role in roles.items():
-        if role == "weights":
-            rows.weights = _weights(table, at, options)
-            unwanted.append(np.isnan(rows.weights))
-        elif needs_label and dropping:
-            unwanted.append(np.array([cell is None for cell in table.cells(at)]))
-    if unwanted:
-        rows.drop(np.logical_or.reduce(unwanted))
-    return rows
+    return roles
 
 
 def _weights(table: Table, column: int, options: GapOptions) -> Floats:
     chosen = select(table, Columns(table.values.shape[1], [column], None), options.na_values)
     if options.missing != "drop":
-        chosen.refuse_gaps("A row needs its weight. Fill it in, or use missing=drop.")
+        chosen.refuse_gaps("A row needs its weight. Fill it in, or use missing=drop.", "drop")
     weights = chosen.values[:, 0].astype(np.float64)
     if (weights < 0).any():
         what = "is negative. Weights are frequencies: 0 or more."
@@ -284,8 +322,24 @@ def _weights(table: Table, column: int, options: GapOptions) -> Floats:
     return weights
 
 
-def _fault(table: Table, column: int) -> InvalidError:
-    labels = table.labels[column]
-    row = next((at for at, cell in enumerate(labels.cells) if cell is not None), 0)
-    what = f"is {quoted(labels.cells[row])}, not a number. If it marks a gap, list it in na_values."
-    return labels.fault or table.fault("not_a_number", what, row, column)
+def with_gaps(cells: Sequence[Label], table: Table) -> Sequence[Label]:
+    """Typed labels as classes. There NA is a gap, unless the others are such codes too."""
+    distinct = set(cells)
+    if table.conventions.header is None or table.conventions.literal or GAPS.isdisjoint(distinct):
+        return cells
+    others = distinct - GAPS - {None}
+    codes = [each for each in others if re.fullmatch("[A-Z]{2,5}", str(each))]
+    is_coded = 3 * len(codes) > 2 * len(others) and any(len(str(each)) == 2 for each in codes)
+    gaps = GAPS - {"NA"} if is_coded and not others <= {"YES", "NO"} else GAPS
+    return [None if cell in gaps else cell for cell in cells]
+
+
+def _faults(table: Table, columns: Sequence[int]) -> Iterator[InvalidError]:
+    for column in filter(table.labels.__contains__, columns):
+        labels = table.labels[column]
+        if labels.fault:
+            yield labels.fault
+        elif labels.reason != "boolean":
+            words = (at for at, cell in enumerate(labels.cells) if cell and cell not in GAPS)
+            row = next(words, 0)
+            yield table.stray(str(labels.cells[row]), row, column)

@@ -3,13 +3,13 @@
 import math
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 import numpy as np
 
 from pcaserve.engine.arrays import Floats, Positions
-from pcaserve.errors import InvalidError, PcaserveError, PlacedError
+from pcaserve.errors import InvalidError, PcaserveError, PlacedError, quoted
 from pcaserve.fields import Notice
 from pcaserve.tables.report import Reading
 
@@ -34,6 +34,21 @@ class Labels:
     fault: InvalidError | None = None
 
 
+@dataclass(frozen=True)
+class Conventions:
+    """How a table was written. Only one that people typed has a `header` that is true or false."""
+
+    header: bool | None = None
+    delimiter: str | None = None
+    decimal: str | None = None  # if the table showed it
+    empty_columns: tuple[int, ...] = ()
+    units: dict[int, str] = field(default_factory=dict)  # %, a currency sign or "boolean"
+    literal: bool = False
+
+
+FROM_A_PROGRAM = Conventions()
+
+
 @dataclass(slots=True)
 class Table:
     """A posted table, before any column is chosen.
@@ -54,6 +69,13 @@ class Table:
     options: Mapping[str, Any] = field(default_factory=dict)  # given beside the data
     warnings: Sequence[Notice] = ()
     first_row: int = 0  # how many rows came before, if this is one batch of a longer table
+    is_keyed: bool = False  # whether the names were a JSON object's keys, which have no order
+    conventions: Conventions = FROM_A_PROGRAM
+    sheets: Sequence[str] = ()
+    # The rows with a label such as Total, and any cell in such a row that isn't a number.
+    captions: dict[int, str] = field(default_factory=dict)
+    strays: dict[int, tuple[int, str]] = field(default_factory=dict)
+    posted: "tuple[Table, list[int]] | None" = None  # if transposed: from what, and which columns
 
     def cells(self, column: int) -> Sequence[Label]:
         """A column as labels: whole numbers without a decimal point, and None for a gap."""
@@ -67,6 +89,26 @@ class Table:
             for x in values.tolist()
         ]
 
+    def only(self, rows: Positions) -> "Table":
+        def among(cells: Sequence[Label]) -> list[Label]:
+            return [cells[row] for row in rows.tolist()]
+
+        return replace(
+            self,
+            values=self.values[rows],
+            labels={at: replace(each, cells=among(each.cells)) for at, each in self.labels.items()},
+            index=None if self.index is None else among(self.index),
+            lines=None if self.lines is None else self.lines[rows],
+        )
+
+    def units(self) -> dict[int, str]:
+        booleans = {at: "boolean" for at, each in self.labels.items() if each.reason == "boolean"}
+        return self.conventions.units | booleans
+
+    def key_of(self, column: int) -> str:
+        """What an option calls a column."""
+        return str(column) if self.names is None else self.names[column]
+
     def number_repeated_names(self) -> None:
         if self.names is not None and len(set(self.names)) < len(self.names):
             self.names = distinct_names(self.names)
@@ -77,8 +119,17 @@ class Table:
         self.place(error, row, column)
         return error
 
+    def stray(self, cell: str, row: int, column: int) -> PlacedError:
+        """The fault of text in a column of numbers."""
+        what = f"is {quoted(cell)}, not a plain number. Correct it, or list it in na_values."
+        return self.fault("not_a_number", what, row, column).settled_by({"na_values": [cell[:200]]})
+
     def place(self, error: PcaserveError, row: int | None, column: int | None) -> None:
         """Tell an error where this row and column are in what was posted."""
+        if self.posted:
+            table, columns = self.posted
+            table.place(error, column, None if row is None else columns[row])
+            return
         if row is not None:
             error.row = self.first_row + row
             error.line = None if self.lines is None else int(self.lines[row])

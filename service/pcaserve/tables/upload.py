@@ -13,7 +13,7 @@ from multipart import (  # type: ignore[import-untyped]
 
 from pcaserve.errors import InvalidError, UnreadableError, UnsupportedError, quoted
 from pcaserve.tables import gzip
-from pcaserve.tables.formats import media_type_in
+from pcaserve.tables.formats import type_and_charset
 from pcaserve.tables.limits import Limits
 from pcaserve.tables.sources import Body
 
@@ -31,6 +31,7 @@ class Upload:
     body: Body
     media_type: str
     fields: Sequence[tuple[str, str]] = ()
+    charset: str | None = None
 
 
 def is_wrapped(body: Body, media_type: str) -> bool:
@@ -47,15 +48,16 @@ def unwrap(body: Body, content_type: str, content_encoding: str, limits: Limits)
             "unknown_encoding",
             f"The content encoding {quoted(encoding)} isn't known. Send gzip, or none.",
         )
-    media_type = media_type_in(content_type)
+    media_type, charset = type_and_charset(content_type)
     fields: list[tuple[str, str]] = []
     if media_type == FORM:
         # Browsers take a file's type from its name, and call a CSV file an Excel workbook.
-        (body, fields), media_type = _open_form(body, content_type), ""
+        (body, charset), fields = _open_form(body, content_type)
+        media_type = ""
     if body[:2] == gzip.MAGIC:
         body = _gunzip(body, limits)
         media_type = gzip.inner_type(media_type)
-    return Upload(body, media_type, fields)
+    return Upload(body, media_type, fields, charset)
 
 
 def _gunzip(body: Body, limits: Limits) -> bytearray:
@@ -68,11 +70,14 @@ def _gunzip(body: Body, limits: Limits) -> bytearray:
     return plain
 
 
-def _open_form(body: Body, content_type: str) -> tuple[Body, list[tuple[str, str]]]:
+def _open_form(
+    body: Body, content_type: str
+) -> tuple[tuple[Body, str | None], list[tuple[str, str]]]:
+    """The file with its charset, and the other fields."""
     files, fields = [], []
     for part, content in _parts(body, content_type):
         if part.filename is not None or part.name in _FILE_FIELDS:
-            files.append(content)
+            files.append((content, part.charset))
         elif len(content) > MAX_FIELD_BYTES:
             raise InvalidError(
                 "invalid_form",

@@ -56,13 +56,12 @@ async def update_model(
     """Add rows to a model fitted with `updatable=true`. The result is a new model, of all rows."""
     model = await request.model(id)
     fitting.summary_of(model)
-    na_values = model.options.na_values
     if options.stream:
-        options = options.also_missing(na_values)
+        options = options.also_missing(model.options.na_values)
         more = await request.read_stream(options, options.over(model.options), model.columns)
         cost = costs.update(model, 0)
         return await create(request, cost, lambda: fitting.update(model, more), options.ttl)
-    table, options = await request.read_table(options, lambda table, _: table, na_values)
+    table, options = await request.read_table(options, lambda table, _: table, model.columns)
 
     def make() -> Model:
         sampling, limits = options.over(model.options), request.limits

@@ -19,12 +19,20 @@ from pcaserve.models import costs, fitting
 from pcaserve.models.descriptions import Fit
 from pcaserve.models.model import Model
 from pcaserve.models.model_options import FitOptions
+from pcaserve.tables import reading
+from pcaserve.tables.inspection import Inspection, inspect
+from pcaserve.tables.selection import Selection
+from pcaserve.tables.upload import Upload
 
 router = api_router("fit")
 
 
-class FitQuery(StreamOptions, Lifetime, ReplyOptions, FitOptions):
+class InspectQuery(Lifetime, FitOptions):
     store: bool = Field(True, description="Keep the model, to be used by its id.")
+
+
+class FitQuery(StreamOptions, ReplyOptions, InspectQuery):
+    pass
 
 
 @router.post(
@@ -44,6 +52,22 @@ async def fit_model(request: ApiRequest, options: Annotated[FitQuery, Query()]) 
 
     cost = costs.fit(rows, options)
     return await _fit(request, options, cost, lambda: fitting.fit_rows(rows, options), reply_with)
+
+
+@router.post("/v1/inspect", openapi_extra=takes_table())
+async def inspect_table(
+    request: ApiRequest, options: Annotated[InspectQuery, Query()]
+) -> Reply[Inspection]:
+    """Say how a fit would read a table. Nothing is fitted, and a doubt is no error here."""
+
+    def decode(file: Upload) -> Reply[Inspection]:
+        def select(options: InspectQuery) -> Selection:
+            table, given = reading.read(file, options, request.limits)
+            return fitting.select_with_gaps(table, given)
+
+        return json_reply(inspect(select, options))
+
+    return await request.read(decode, is_quick=False)
 
 
 async def _fit_stream(request: ApiRequest, options: FitQuery) -> Reply[Fit]:

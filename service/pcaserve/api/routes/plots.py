@@ -135,7 +135,7 @@ async def _with_rows(request: ApiRequest, name: str, options: PlotQuery) -> Subj
             rows.roles[label] = "label"
         return Subject(model, rows, label, options.x, options.y, options.ranks)
 
-    subject, _ = await request.read_table(options, take, model.options.na_values)
+    subject, _ = await request.read_table(options, take, model.columns)
     return subject
 
 

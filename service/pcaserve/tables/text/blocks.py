@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 from pcaserve.errors import InvalidError, TooLargeError, UnreadableError, quoted
 from pcaserve.tables.limits import Limits
-from pcaserve.tables.sources import Source, count_byte, read_fully
+from pcaserve.tables.sources import Body, Source, count_byte, read_fully
 
 FIRST_BYTES = 1 << 18  # the first block settles the layout, and is read cell by cell
-BLOCK_BYTES = 1 << 21
+BLOCK_BYTES = 1 << 20
 MAX_LINE_BYTES = 64 << 20
 _DETECTED = ["utf_8", "utf_16", "cp1252"]
 _NOT_FOR_FILES = {"idna", "punycode", "unicode-escape", "raw-unicode-escape", "utf-7"}
@@ -93,6 +93,15 @@ class QuotedBlocks(Blocks):
             quotes -= text.count(b'"', earlier, end)
             end = earlier
         return end or last  # no cell is as long as a block, so that quote was an inch mark
+
+
+def as_utf8(body: Body, encoding: str) -> Body:
+    if (name := _checked(encoding)) == "utf-8":
+        return body
+    try:
+        return str(body, name).encode()
+    except UnicodeError:
+        raise _undecodable(name, None) from None
 
 
 def _character_end(following: bytes) -> bytes:

@@ -1,187 +1,141 @@
 """A large block of regular lines, without its cells becoming Python strings.
 
-It accepts or declines, and explains nothing: whatever it declines is read cell by cell.
+It accepts or declines, and explains nothing: whatever it declines is read cell by cell. numpy finds
+the cells and Arrow converts them, both without the GIL, so blocks are read side by side.
 """
 
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import suppress
-from functools import partial
+from collections.abc import Collection, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
-from pyarrow import csv
+import pyarrow.compute as pc
 
-from pcaserve.engine.arrays import Floats
-from pcaserve.tables import json_dense
-from pcaserve.tables.columnar.floats import floats_in
-from pcaserve.tables.table import Labels, Table
+from pcaserve.engine.arrays import Flags, Floats, Positions
+from pcaserve.tables.notation import Notation
 from pcaserve.tables.text.blocks import Block
-from pcaserve.tables.text.bulk_labels import PADDING, Codes, Text, cut_out, spellings_in
-from pcaserve.tables.text.cells import Grid
-from pcaserve.tables.text.sharing import share_out
+from pcaserve.tables.text.grid import Parsed, Spelled
 
-MIN_BYTES = 1 << 16
-WIDE = 500  # beyond this, pyarrow spends more on each column than on its cells
-_CODED = pa.dictionary(pa.int32(), pa.string())
+LINE_END, QUOTE, COMMA, POINT, SPACE, TAB = b'\n",. \t'
+Bytes = np.ndarray[Any, np.dtype[np.uint8]]
 
 
-class _Parsed(NamedTuple):
-    values: Floats
-    text: Text
+class Plan(NamedTuple):
+    """What was known of the table when a block was handed out."""
 
-
-class _Lines(NamedTuple):
-    block: Block
-    text: bytes  # empty if it can't be read in bulk
     delimiter: str
-    grid: Grid
-    labelled: list[int]  # as known when the block was handed out
+    width: int
+    kept: Sequence[int]  # the places of the columns that aren't empty
+    spelled: frozenset[int]  # those among them that aren't plain numbers
+    notation: Notation
 
 
-Ways = tuple[Callable[[_Lines], _Parsed | None], ...]
-
-
-def convert(
-    blocks: Iterable[Block], delimiter: str, grid: Grid
-) -> Iterator[tuple[Block, Table | None]]:
-    """simdjson takes half of pyarrow's time but holds the GIL, so they take blocks side by side."""
-
-    def prepared() -> Iterator[_Lines]:
-        for block in blocks:
-            text = _prepared(block, delimiter, grid)
-            yield _Lines(block, text, delimiter, grid, sorted(grid.text))
-
-    def parse(ways: Ways, lines: _Lines) -> tuple[Block, _Parsed | None]:
-        with suppress(pa.ArrowException):
-            for way in ways if lines.text else ():
-                if parsed := way(lines):
-                    return lines.block, parsed
-        return lines.block, None
-
-    here: Ways = (_plain, _wide if grid.width > WIDE else _tall)
-    there = here if grid.width > WIDE else (_tall,)
-    for block, parsed in share_out(partial(parse, here), partial(parse, there), prepared()):
-        yield block, parsed and _as_table(parsed, block.line, grid)
-
-
-def _prepared(block: Block, delimiter: str, grid: Grid) -> bytes:
-    text = block.text
-    if len(text) <= MIN_BYTES or grid.symbols or len(grid.text) == len(grid.kept):
-        return b""
-    if b'"' in text and (delimiter == " " or not _quotes_whole_cells(text, delimiter)):
-        return b""
-    if delimiter == " ":
-        text = b"\n".join([b" ".join(line.split()) for line in text.split(b"\n")])
-    if block.lines * grid.width > len(text) + 1:
-        return b""
-    grid.limits.check(block.lines, len(grid.kept))
-    return text
-
-
-def _quotes_whole_cells(text: bytes, delimiter: str) -> bool:
-    """pyarrow would read "1"2 as 12."""
-    codes = np.frombuffer(b"\n%b\n" % text, np.uint8)
-    quotes = np.flatnonzero(codes == ord('"'))
-    outside = np.r_[codes[quotes[::2] - 1], codes[quotes[1::2] + 1]].tobytes()
-    return len(quotes) % 2 == 0 and not outside.translate(None, b'"\n' + delimiter.encode())
-
-
-def _as_table(parsed: _Parsed, line: int, grid: Grid) -> Table | None:
-    if grid.symbols or parsed.text.keys() != grid.text:  # learnt since it was parsed
-        return None
-    table = grid.table(parsed.values, range(line, line + len(parsed.values)))
-    table.labels = {at: _labels(*column, at, grid) for at, column in parsed.text.items()}
-    # A blank row vanishes and a row of NA stays, but here they look alike.
-    first = next(at for at in range(len(grid.kept)) if at not in grid.text)
-    suspects = np.flatnonzero(np.isnan(table.values[:, first]))
-    for row in suspects[np.isnan(table.values[suspects]).all(axis=1)].tolist():
-        if all(labels.cells[row] is None for labels in table.labels.values()):
-            return None
-    grid.tally.add(table.values)
-    return table
-
-
-def _labels(spellings: list[str], codes: Codes, column: int, grid: Grid) -> Labels:
-    distinct = grid.labels(spellings, column)
-    return Labels(np.array(distinct.cells, object)[codes].tolist(), distinct.reason)
-
-
-def _plain(lines: _Lines) -> _Parsed | None:
-    """Nothing beside the labels but numbers as JSON spells them."""
-    grid, count, text = lines.grid, lines.block.lines, lines.text
-    marks = (lines.delimiter + grid.notation.decimal).encode()
-    if len(grid.kept) < grid.width or marks[0] == marks[1]:
-        return None
-    labels: Text = {}
-    if lines.labelled:
-        if not (found := _without_labels(lines)):
-            return None
-        text, labels = found
-    if marks != b",.":
-        if any(other in text and other not in marks for other in b",."):
-            return None
-        text = text.translate(bytes.maketrans(marks, b",."))
-    values = json_dense.read_lines(text, count, grid.width)
-    if values is None:
-        return None
-    values[:, lines.labelled] = np.nan
-    return _Parsed(values, labels)
-
-
-def _tall(lines: _Lines) -> _Parsed | None:
-    grid, count = lines.grid, lines.block.lines
-    types = [pa.null()] * grid.width
-    for at, place in enumerate(grid.kept):
-        types[place] = _CODED if at in lines.labelled else pa.float64()
-    batch = _parse(lines.text, lines.delimiter, types, grid).select(grid.kept)
-    if batch.num_rows != count:  # a blank line, or a line end within quotes
-        return None
-    labels = {}
-    for at in lines.labelled:
-        labels[at] = spellings_in(batch.column(at))
-        batch = batch.set_column(at, "", pa.nulls(count, pa.float64()))
-    return _Parsed(floats_in(batch), labels)
-
-
-def _wide(lines: _Lines) -> _Parsed | None:
-    """All cells but the labels, as one long column."""
-    grid, count = lines.grid, lines.block.lines
-    if not (found := _without_labels(lines)):
-        return None
-    cells = found[0].replace(PADDING, b"").replace(lines.delimiter.encode(), b"\n")
-    column = _parse(cells, lines.delimiter, [pa.float64()], grid, keep_blank=True)
-    if column.num_rows != count * grid.width:
-        return None
-    values = floats_in(column).reshape(count, grid.width)
-    if len(grid.kept) < grid.width:
-        if not np.isnan(np.delete(values, grid.kept, axis=1)).all():
-            return None
-        values = values.take(grid.kept, axis=1)
-    values = np.require(values, requirements="W")
-    values[:, lines.labelled] = np.nan
-    return _Parsed(values, found[1])
-
-
-def _without_labels(lines: _Lines) -> tuple[bytes, Text] | None:
-    places = {at: lines.grid.kept[at] for at in lines.labelled}
-    return cut_out(lines.text, lines.delimiter, (lines.block.lines, lines.grid.width), places)
-
-
-def _parse(
-    block: bytes, delimiter: str, types: list[Any], grid: Grid, keep_blank: bool = False
-) -> Any:
-    names = list(map(str, range(len(types))))
-    table = csv.read_csv(
-        pa.BufferReader(block),
-        csv.ReadOptions(column_names=names, block_size=len(block) + 1, use_threads=False),
-        csv.ParseOptions(delimiter=delimiter, ignore_empty_lines=not keep_blank),
-        csv.ConvertOptions(
-            column_types=dict(zip(names, types, strict=True)),
-            null_values=list(grid.notation.gaps),
-            decimal_point=grid.notation.decimal,
-            check_utf8=False,
-        ),
+def parse(block: Block, plan: Plan) -> Parsed | None:
+    codes = np.frombuffer(
+        block.text if block.text[-1] == LINE_END else block.text + b"\n", np.uint8
     )
-    (batch,) = table.combine_chunks().to_batches() or [pa.RecordBatch.from_pylist([], table.schema)]
-    return batch
+    if plan.delimiter == " ":
+        bounds = _between_spaces(codes, plan.width)
+    else:
+        bounds = _between_delimiters(codes, plan, b'"' in block.text)
+    if bounds is None or len(bounds[0]) != block.lines * plan.width:
+        return None
+    starts, ends = (each.reshape(-1, plan.width) for each in bounds)
+    is_number = ends > starts
+    if len(plan.kept) < plan.width and np.delete(is_number, plan.kept, axis=1).any():
+        return None
+    spelled = {}
+    for column in plan.spelled:
+        place = plan.kept[column]
+        spelled[column] = _spellings(codes, starts[:, place], ends[:, place], plan.delimiter)
+        is_number[:, place] = False
+    cells = _strings(_with_points(codes, plan.notation), *bounds, is_number.ravel())
+    if (values := _floats(cells, plan.notation.gaps)) is None:
+        return None
+    values = values.reshape(-1, plan.width)
+    return Parsed(values if len(plan.kept) == plan.width else values[:, plan.kept], spelled)
+
+
+def _between_delimiters(
+    codes: Bytes, plan: Plan, has_quotes: bool
+) -> tuple[Positions, Positions] | None:
+    """Where each cell starts and ends, within any quotes."""
+    delimiter = ord(plan.delimiter)
+    ends = np.flatnonzero((codes == delimiter) | (codes == LINE_END))
+    if has_quotes:
+        quotes = np.flatnonzero(codes == QUOTE)
+        beside = np.r_[codes[quotes[::2] - 1], codes[quotes[1::2] + 1]]
+        if len(quotes) % 2 or not np.isin(beside, (delimiter, LINE_END, QUOTE)).all():
+            return None
+        ends = ends[np.searchsorted(quotes, ends) % 2 == 0]
+    if (codes[ends[plan.width - 1 :: plan.width]] != LINE_END).any():
+        return None
+    starts = np.r_[0, ends[:-1] + 1]
+    if has_quotes:
+        is_quoted = codes[starts] == QUOTE
+        return starts + is_quoted, ends - is_quoted
+    return starts, ends
+
+
+def _between_spaces(codes: Bytes, width: int) -> tuple[Positions, Positions] | None:
+    is_line_end = codes == LINE_END
+    is_blank = is_line_end | (codes == SPACE) | (codes == TAB)
+    edges = np.flatnonzero(np.diff(is_blank, prepend=True))
+    starts, ends = edges[::2], edges[1::2]
+    cells_so_far = np.searchsorted(starts, np.flatnonzero(is_line_end))
+    if (np.diff(cells_so_far, prepend=0) != width).any():
+        return None
+    return starts, ends
+
+
+def _with_points(codes: Bytes, notation: Notation) -> Bytes:
+    """With the decimal mark as a point, and any other point as a comma, which Arrow refuses."""
+    if notation.decimal == ".":
+        return codes
+    is_swapped = codes == POINT
+    if notation.decimal == ",":
+        is_swapped |= codes == COMMA
+    swapped: Bytes = codes ^ (is_swapped.view(np.uint8) * np.uint8(COMMA ^ POINT))
+    return swapped
+
+
+def _strings(codes: Bytes, starts: Positions, ends: Positions, wanted: Flags | bool) -> Any:
+    """The cells as a view of the text. Every second entry is a null, over what lies between."""
+    offsets = np.empty(2 * len(starts) + 1, np.int32)
+    offsets[:-1:2], offsets[1::2], offsets[-1] = starts, ends, ends[-1]
+    valid = np.zeros(2 * len(starts), bool)
+    valid[::2] = wanted
+    buffers = [np.packbits(valid, bitorder="little"), offsets, codes]
+    return pa.Array.from_buffers(pa.string(), len(valid), list(map(pa.py_buffer, buffers)))
+
+
+def _floats(cells: Any, gaps: Collection[str]) -> Floats | None:
+    try:
+        numbers = cells.cast(pa.float64())
+    except pa.ArrowInvalid:
+        cells = pc.ascii_trim_whitespace(cells)
+        is_gap = pc.is_in(cells, pa.array(gaps, pa.string()))
+        try:
+            numbers = pc.if_else(is_gap, None, cells).cast(pa.float64())
+        except pa.ArrowInvalid:
+            return None
+    valid, data = numbers.buffers()
+    values = np.frombuffer(data, np.float64, len(numbers))[::2].copy()
+    if numbers.null_count > len(values):
+        is_valid = np.unpackbits(np.frombuffer(valid, np.uint8), bitorder="little").view(bool)
+        values[~is_valid[: len(numbers) : 2]] = np.nan
+    return values
+
+
+def _spellings(codes: Bytes, starts: Positions, ends: Positions, delimiter: str) -> Spelled:
+    coded = _strings(codes, starts, ends, True).dictionary_encode()
+    spellings = coded.dictionary.to_pylist()
+    if '"' in "".join(spellings):
+        spellings = [_unquoted(each, delimiter) for each in spellings]
+    return Spelled(spellings, np.frombuffer(coded.indices.buffers()[1], np.int32, len(coded))[::2])
+
+
+def _unquoted(cell: str, delimiter: str) -> str:
+    if delimiter != " ":
+        return cell.replace('""', '"')
+    return cell[1:-1].replace('""', '"') if len(cell) > 1 and cell[0] == cell[-1] == '"' else cell

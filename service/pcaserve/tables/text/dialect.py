@@ -7,13 +7,17 @@ from statistics import mode
 from typing import NamedTuple, TypeVar
 
 from pcaserve.errors import InvalidError
+from pcaserve.tables.columns import Columns
 from pcaserve.tables.notation import looks_numeric
+from pcaserve.tables.text.blocks import Block
 
 T = TypeVar("T")
 SAMPLE_ROWS = 200
 _CANDIDATES = "\t;|, "  # a tie goes to the earlier, since the later turn up within cells
 _QUOTED = re.compile(r'"[^"]*"')
 _QUOTED_CELL = re.compile(rf'(?<![^\n{_CANDIDATES}])"(?:[^"]|"")*+"(?![^\n{_CANDIDATES}])')
+_WHOLE_LINE = re.compile(rb'(?m)^"((?:[^"\n]|"")*+)"[,;]*$')
+_WORD = re.compile(r'"((?:[^"]|"")*+)"(?![^ ])|([^ ]+)')
 _DECLARED = re.compile(r'"?sep=([\t;|,])"?[\t;|,]*')
 
 
@@ -41,7 +45,36 @@ def declared(line: str) -> str | None:
     return match[1] if match else None
 
 
-def detect(lines: list[str]) -> str:
+def is_quoted_whole(text: bytes) -> bool:
+    """Whether a spreadsheet took each line for one cell, and saved it so."""
+    if not _WHOLE_LINE.match(text):
+        return False
+    lines = [line for line in text.split(b"\n", SAMPLE_ROWS)[:SAMPLE_ROWS] if line.strip()]
+    if not all(map(_WHOLE_LINE.fullmatch, lines)):
+        return False
+    last = lines[-1].decode().rstrip(",;")[1:-1]
+    return not looks_numeric(last) and any(map(looks_numeric, re.split(r"[,;\t|]", last)))
+
+
+def unquoted_whole(block: Block) -> Block:
+    return block._replace(
+        text=_WHOLE_LINE.sub(lambda line: line[1].replace(b'""', b'"'), block.text)
+    )
+
+
+def quotes_names(lines: list[str], delimiter: str) -> bool:
+    """R quotes names and no numbers, which tells the name "400" from the number."""
+    if len(lines) < 2 or not lines[0].startswith('"'):
+        return False
+    first, second = (line.count('"') >= 2 * len(line.split(delimiter)) for line in lines[:2])
+    return first and not second
+
+
+def detect(lines: list[str], known: Columns | None) -> str:
+    if known and lines and (before := known.conventions.delimiter):
+        width = known.width + len(known.conventions.empty_columns)
+        if len(_unquoted(lines[-1]).split(before)) == width > 1:
+            return before
     text = "\n".join(lines[:SAMPLE_ROWS])
     if '"' in text:  # a line end within a cell starts no row
         text = _QUOTED_CELL.sub(lambda cell: cell[0].replace("\n", " "), text)
@@ -61,14 +94,11 @@ def detect(lines: list[str]) -> str:
 
 def split(lines: list[str], first_line: int, delimiter: str) -> Rows:
     """The cells of lines that have lost their line ends."""
-    has_quotes = '"' in "".join(lines)
-    if delimiter == " ":
-        lines = [line.replace("\t", " ").strip() for line in lines]
     starts: Sequence[int] = range(first_line, first_line + len(lines))
-    if has_quotes:
+    if delimiter == " ":
+        cells = list(map(_split_at_spaces, lines))
+    elif '"' in "".join(lines):
         cells, starts = _split_quoted(lines, first_line, delimiter)
-    elif delimiter == " ":
-        cells = [list(filter(None, line.split(" "))) for line in lines]
     else:
         cells = [line.split(delimiter) for line in lines]
     if all(map(str.strip, map("".join, cells))):
@@ -78,10 +108,18 @@ def split(lines: list[str], first_line: int, delimiter: str) -> Rows:
     return Rows([cells[at] for at in kept], [starts[at] for at in kept], blank)
 
 
+def _split_at_spaces(line: str) -> list[str]:
+    """A quote that doesn't close on its line is a word, as it is among word vectors."""
+    line = line.replace("\t", " ")
+    if '"' not in line:
+        return list(filter(None, line.split(" ")))
+    return [bare or inner.replace('""', '"') for inner, bare in _WORD.findall(line)]
+
+
 def _split_quoted(
     lines: list[str], first_line: int, delimiter: str
 ) -> tuple[list[list[str]], list[int]]:
-    if delimiter != " " and '" ' in "".join(lines):
+    if '" ' in "".join(lines):
         padding = re.compile(rf'" +(?={re.escape(delimiter)}|$)')
         lines = [padding.sub('"', line) for line in lines]
     ended = [line + "\n" for line in lines]

@@ -1,22 +1,29 @@
 """Which rows are titles, names and units, and where the data starts."""
 
 import re
-from itertools import pairwise
+from collections.abc import Sequence
+from itertools import islice, takewhile
 from typing import NamedTuple
 
 from pcaserve.errors import InvalidError
+from pcaserve.tables.cells import is_value
+from pcaserve.tables.columns import Columns, places_of
 from pcaserve.tables.notation import Notation, looks_numeric
 from pcaserve.tables.read_options import ReadOptions
 from pcaserve.tables.table import no_rows
+from pcaserve.tables.text import numeric_names
 from pcaserve.tables.text.dialect import SAMPLE_ROWS, Rows, probes
 
-MAX_UNIT_ROWS = 3
+MAX_UNIT_ROWS = 10
+JUDGED_CELLS = 120  # of the rows that a first row of numbers is compared with
 # What instruments and spreadsheets put in place of a number. It makes no row a header.
 _STAND_IN = re.compile(
     r"[<>~≤≥] ?[\d.,]+|<\w+|#[A-Z/0]+[!?]|--?|[.*–—]"
     r"|(?i:n\.?[ad]\.?|none|missing|error|err|bdl|lod|loq)"
 ).fullmatch
-_DAMAGED = re.compile(r"(?!1/\D|10\^)(?:[-+]?[.,]?\d|.* \d+[.,]\d|.* -?\d+$)").match
+_DAMAGED = re.compile(r"(?!1/\D|10\^)(?:[-+]?[.,]?\d|.* \d+[.,]\d|\S+ -?\d+$)").match
+
+_DESCRIBES = re.compile(r"(?i).+: *|multiplier|scale|factor|decimals|precision").fullmatch
 
 
 class Layout(NamedTuple):
@@ -24,26 +31,40 @@ class Layout(NamedTuple):
     width: int
     start: int  # the first row of data
     skipped: list[int]  # lines
+    kept: Sequence[int]  # the columns that have a name or a cell
+    measured: list[int]  # the columns that seem to hold numbers
+    has_words: bool  # whether the first column is declared to hold them
 
 
 def find(
-    rows: Rows, notation: Notation, options: ReadOptions, delimiter: str | None, named: bool = False
+    rows: Rows,
+    notation: Notation,
+    options: ReadOptions,
+    delimiter: str | None,
+    known: Columns | None,
+    quotes_names: bool,
 ) -> Layout:
-    """`named` says that the first row's quotes show it to be names, even if they are numbers."""
     if not rows.cells:
         raise no_rows()
     sample = _Sample(rows, notation)
-    header = None if options.header is False else sample.header(options.skip_rows is not None)
-    if header is None:
+    has_words = delimiter == " " and _starts_with_counts(rows.cells)
+    header, start = None, 1
+    if options.header is not False and not has_words:
+        header = sample.header(options.skip_rows is not None)
+    if header is None and not has_words:
         start = sample.titles(delimiter) if options.skip_rows is None else 0
-        if options.header or (options.header is None and (named or sample.is_names(start))):
+        is_open = options.header is None
+        if options.header or (is_open and (quotes_names or sample.is_names(start, known, options))):
             header = start
-        else:
-            return Layout(None, sample.width, start, list(rows.lines[:start]))
-    names = sample.names(header, delimiter)
-    start = header + 1 + sample.unit_rows(header + 1)
-    skipped = [*rows.lines[:header], *rows.lines[header + 1 : start]]
-    return Layout(names, len(names), start, skipped)
+    names = None if header is None else sample.names(header, delimiter)
+    if header is not None:
+        start = header + 1 + sample.unit_rows(header + 1)
+    skipped = [line for at, line in enumerate(rows.lines[:start]) if at != header]
+    width = sample.width if names is None else len(names)
+    empty = _empty_columns(rows.cells[start:], names, width, known)
+    kept = [at for at in range(width) if at not in empty] if empty else range(width)
+    measured = [at for at in sample.measured if at < width]
+    return Layout(names, width, start, skipped, kept, measured, has_words)
 
 
 def is_comment(row: list[str]) -> bool:
@@ -54,7 +75,7 @@ class _Sample:
     """The top of a table, judged against a few rows from further down."""
 
     def __init__(self, rows: Rows, notation: Notation) -> None:
-        self.rows, self.lines, self.notation = rows.cells[:SAMPLE_ROWS], rows.lines, notation
+        self.rows, self.lines, self.notation = _first_table(rows.cells), rows.lines, notation
         body = probes(self.rows, 5)
         widths = list(map(len, body))
         self.width = max(widths, key=lambda width: (widths.count(width), width))
@@ -62,7 +83,7 @@ class _Sample:
         self.measured: list[int] = []  # the columns of numbers
         blank: list[int] = []
         for at, column in enumerate(zip(*self.body, strict=True)):
-            numbers = sum(map(bool, map(looks_numeric, column)))
+            numbers = sum(map(is_value, column))
             if 2 * numbers >= len(column):
                 self.measured.append(at)
             elif numbers >= sum(map(self._is_word, column)):
@@ -71,10 +92,12 @@ class _Sample:
 
     def header(self, only_first: bool) -> int | None:
         """The row with the most names, among those above the first full row of numbers."""
-        candidates, named = [], False
+        candidates, named, described = [], False, -1
         for at, row in enumerate(self.rows[:1] if only_first else self.rows):
             numbers, words = self._contents(row)
-            if len(words) > numbers and not (numbers and all(map(_DAMAGED, words))):
+            if self._describes(at) and not only_first:
+                described = at
+            elif len(words) > numbers and not (numbers and all(map(_DAMAGED, words))):
                 candidates.append(at)
                 if not self.measured:
                     break
@@ -84,6 +107,7 @@ class _Sample:
             elif numbers and (named or not self._is_preamble(at)):
                 break
         candidates = [at for at in candidates if only_first or not self._is_title(at)]
+        candidates = [at for at in candidates if at > described] or candidates
         if len(candidates) < 2:
             return candidates[0] if candidates else None
         return max(candidates, key=lambda at: self._merit(at, candidates[-1]))
@@ -99,28 +123,40 @@ class _Sample:
             return count - whole
         return count
 
-    def is_names(self, at: int) -> bool:
+    def is_names(self, at: int, known: Columns | None, options: ReadOptions) -> bool:
         """Whether a row of numbers is a header. Refuses one that only might be."""
-        row, below = self.rows[at], [other for other in self.body if other is not self.rows[at]]
+        row = [cell.strip() for cell in self.rows[at]]
+        if known and known.names and None not in places_of(known.names, row):
+            return True
         if len(row) == 1 < self.width == 2 and self._is_word(row[0]):
             return True
+        # A fit that met no numbers as names has settled that a row of numbers is data.
+        is_settled = known and known.conventions.header is not None
+        if known and is_settled and not any(map(looks_numeric, known.names or ())):
+            return False
+        below = [other for other in self.rows[at + 1 :] if len(other) == self.width]
+        below = below[: max(5, JUDGED_CELLS // self.width)]
         if len(row) != self.width or not below:
             return False
-        corner = self.width > 1 and not row[0].strip() and all(other[0].strip() for other in below)
+        corner = self.width > 1 and not row[0] and all(other[0].strip() for other in below)
         if corner and row[1:] == list(map(str, range(self.width - 1))):  # pandas' default names
             return True
-        axis = self._numbers(row)
-        if (corner and 0 not in self.measured and len(axis) == len(self.measured) > 0) or any(
-            test(axis) and not any(test(self._numbers(other)) for other in below)
-            for test in (_is_even, _is_years, _is_long_scale)
-        ):
-            raise InvalidError(
+        worded = [place for place, cell in enumerate(row) if self._is_word(cell)]
+        numeric = [place for place in self.measured if looks_numeric(row[place])]
+        if options.literal and not worded and not corner:
+            return False
+        first, *others = (self._parted(each, numeric, worded) for each in [row, *below])
+        has_corner = corner and 0 not in self.measured and len(numeric) == len(self.measured)
+        verdict = numeric_names.judge(first, others, has_corner)
+        if verdict == "doubt" and not options.literal:
+            error = InvalidError(
                 "ambiguous_header",
                 f"Line {self.lines[at]} may be column names, such as wavelengths or years, or may"
                 " be data. Say which with header=true or header=false.",
                 line=self.lines[at],
             )
-        return False
+            raise error.settled_by({"header": True}, {"header": False})
+        return verdict == "names"
 
     def names(self, at: int, delimiter: str | None) -> list[str]:
         names = [cell.strip() for cell in self.rows[at]]
@@ -139,8 +175,11 @@ class _Sample:
     def unit_rows(self, start: int) -> int:
         """How many rows of units or further names follow the header. In doubt they are data."""
         seen: list[list[str]] = []
-        for row in self.rows[start : start + MAX_UNIT_ROWS + 1] if self.measured else ():
+        for at, row in enumerate(self.rows[start:] if self.measured else (), start):
             numbers, words = self._contents(row)
+            if self._describes(at):
+                seen.append(row)
+                continue
             if len(self.measured) < self.width and {cell.strip() for cell in row} - {""} == {"-"}:
                 words = ["-"]  # no column has a unit; a row of data would have a label
             # Among several plain units, 1-5 and $000 are units too.
@@ -156,22 +195,29 @@ class _Sample:
 
     def _is_word(self, cell: str) -> bool:
         cell = cell.strip()
-        return not (cell in self.notation.gaps or looks_numeric(cell) or _STAND_IN(cell))
+        return not (cell in self.notation.gaps or is_value(cell) or _STAND_IN(cell))
 
     def _contents(self, row: list[str]) -> tuple[int, list[str]]:
         """How many numbers, and which words, a row has where the data has numbers."""
         cells = [row[at] for at in self.judged if at < len(row)]
-        others = [cell for cell in cells if not looks_numeric(cell)]
+        others = [cell for cell in cells if not is_value(cell)]
         return len(cells) - len(others), [cell.strip() for cell in others if self._is_word(cell)]
 
     def _has_number(self, row: list[str]) -> bool:
         numbers = (self.notation.number(cell.strip()) for cell in row)
         return any(number is not None and number == number for number in numbers)
 
-    def _numbers(self, row: list[str]) -> list[float]:
-        cells = [row[at] for at in self.measured]
-        numbers = self.notation.plain(cells)
-        return [] if numbers is None else [x for x in numbers.tolist() if x == x]
+    def _parted(self, row: list[str], numeric: list[int], worded: list[int]) -> numeric_names.Row:
+        numbers = self.notation.plain([row[at] for at in numeric])
+        present = [] if numbers is None else [x for x in numbers.tolist() if x == x]
+        return numeric_names.Row(present, [row[at].strip() for at in worded])
+
+    def _describes(self, at: int) -> bool:
+        """Whether a full row says something of each column, as `Multiplier:,1,1` does."""
+        row = self.rows[at]
+        if len(row) != self.width or not _DESCRIBES(row[0]) or at > MAX_UNIT_ROWS:
+            return False
+        return not _DESCRIBES(self.body[-1][0]) and len(self.rows) > at + 2
 
     def _stands_apart(self, at: int) -> bool:
         """Whether a row is a comment, or a blank line follows it before the table starts."""
@@ -235,19 +281,43 @@ class _Sample:
         return fits, not is_comment(row), len(set(self._contents(row)[1])), adjoins
 
 
-def _is_even(numbers: list[float]) -> bool:
-    if len(numbers) < 4:
-        return numbers == [0, 1, 2]
-    step = numbers[1] - numbers[0]
-    return all(abs(b - a - step) < 1e-3 * abs(step) for a, b in pairwise(numbers))
+def _first_table(rows: list[list[str]]) -> list[list[str]]:
+    """The top rows, up to any line without numbers that follows a run of rows with several."""
+    rows = rows[:SAMPLE_ROWS]
+    if len({*map(len, rows)}) == 1 and all(row[-1][:1] in "-0123456789" for row in rows[1:]):
+        return rows
+    run = 0
+    for at, row in enumerate(rows):
+        numbers = len(list(islice(filter(looks_numeric, row), 2)))
+        is_headed = at > run and len(rows[at - run - 1]) == len(rows[at - 1])
+        if not numbers and run >= (3 if is_headed else 5):
+            return rows[:at]
+        run = run + 1 if numbers == 2 else 0
+    return rows
 
 
-def _is_years(numbers: list[float]) -> bool:
-    years = all(1800 <= x <= 2100 and x.is_integer() for x in numbers)
-    return years and len(numbers) > 1 and all(0 < b - a <= 10 for a, b in pairwise(numbers))
+def _starts_with_counts(rows: list[list[str]]) -> bool:
+    """Word vectors start with how many words there are, and how many numbers each has."""
+    if len(rows) < 2 or len(rows[0]) != 2 or not all(map(str.isdecimal, rows[0])):
+        return False
+    return str(len(rows[1]) - 1) == rows[0][1] != "1"
 
 
-def _is_long_scale(numbers: list[float]) -> bool:
-    """An instrument's wavelengths are in order, but seldom evenly spaced."""
-    steps = {(b > a) - (b < a) for a, b in pairwise(numbers)} if len(numbers) >= 12 else None
-    return steps in ({1}, {-1})
+def _empty_columns(
+    rows: list[list[str]], names: list[str] | None, width: int, known: Columns | None
+) -> set[int]:
+    def is_empty(at: int) -> bool:
+        return not any(row[at].strip() for row in rows if at < len(row))
+
+    if names is not None:
+        empty = {at for at, name in enumerate(names) if not name and is_empty(at)}
+        return empty if len(empty) < width else set()
+    if known and width in (known.width, len(known.positions)):
+        return set()
+    if known and width == known.width + len(known.conventions.empty_columns):
+        return set(known.conventions.empty_columns)
+    # Without names a column is known by its place, so only margins go. In a lone row they are gaps.
+    empty = set()
+    for side in (range(width), reversed(range(width))) if len(rows) > 1 else ():
+        empty.update(takewhile(is_empty, side))
+    return empty if len(empty) < width else set()

@@ -4,125 +4,110 @@ import re
 from collections.abc import Iterable, Iterator
 from itertools import chain
 
+from pcaserve.engine.threads import map_ahead
 from pcaserve.errors import InvalidError
 from pcaserve.tables import notation
+from pcaserve.tables.columns import Columns
 from pcaserve.tables.limits import Limits
 from pcaserve.tables.read_options import ReadOptions
 from pcaserve.tables.sources import BodyFile, Source
 from pcaserve.tables.table import Table, no_rows
-from pcaserve.tables.text import dialect, layout, totals
+from pcaserve.tables.text import arff, dialect
 from pcaserve.tables.text.blocks import Block, QuotedBlocks
-from pcaserve.tables.text.cells import Grid
+from pcaserve.tables.text.grid import Grid, Parsed
 
+BULK_BYTES = 1 << 16  # less is quicker cell by cell
 SLOW_BYTES = 1 << 18  # how much becomes Python strings at once
 MIN_HEAD_LINES = 8
-_BLANK = b"\n\t ,;|"
-_FILLED = re.compile(b"[^%b]" % _BLANK).search
+_FILLED = re.compile(rb"[^\n\t ,;|]").search
 _GLUED = re.compile(r'(?i)[a-z)\]"]-?\d+(\.\d+)?$|^-?\d+\.\d+"?[a-z]').search
 
 
-def tables(file: Source, options: ReadOptions, limits: Limits) -> Iterator[Table]:
+def tables(
+    file: Source, options: ReadOptions, limits: Limits, known: Columns | None
+) -> Iterator[Table]:
     source = QuotedBlocks(file, options.encoding, limits)
-    filled = (each for each in source if _FILLED(each.text))  # exports can end in a million ,,,
-    blocks = _marking_last(filled)
-    first_line, lines, is_last, ended = _head(blocks, options.skip_rows or 0)
-    declared = dialect.declared(lines[0])
-    if declared:
+    blocks = iter(source)
+    head = _head(blocks, options.skip_rows or 0)
+    labels: list[int] = []
+    if arff.is_arff(head.text):
+        blocks, labels = arff.as_csv(chain([head], blocks))
+        head = _head(blocks, 0)
+        options = options.model_copy(update={"delimiter": ",", "header": True, "skip_rows": 0})
+    elif dialect.is_quoted_whole(head.text):
+        head, blocks = dialect.unquoted_whole(head), map(dialect.unquoted_whole, blocks)
+
+    first_line, lines = head.line, _lines(head)
+    if declared := dialect.declared(lines[0]):
         first_line, lines = first_line + 1, lines[1:]
-    delimiter = options.delimiter or declared or dialect.detect(lines)
+    delimiter = options.delimiter or declared or dialect.detect(lines, known)
     rows = dialect.split(lines, first_line, delimiter)
-    if not ended and len(lines) == 1 == first_line and rows.cells and options.header is None:
+    if b"\n" not in head.text and first_line == 1 and rows.cells and options.header is None:
         _check_not_glued(rows.cells[0])
-    numbers = notation.detect(chain.from_iterable(rows.cells), options, delimiter)
-    found = layout.find(rows, numbers, options, delimiter, _only_names_quoted(lines, delimiter))
-    rows = rows.after(found.start)
-    encoding = source.encoding or "utf-8"
-    grid = Grid(rows, found, numbers, limits, encoding=encoding, delimiter=delimiter)
-    if table := grid.convert(rows, is_last):
+    grid = Grid(rows, options, limits, known, delimiter, dialect.quotes_names(lines, delimiter))
+    grid.make_labels(labels)
+    grid.reading["encoding"] = source.encoding or "utf-8"
+    if table := grid.convert(rows.after(grid.start)):
         yield table
-    del rows, lines
-    if is_last:
-        return
-    tail = Block(0, b"", 0)
+    del head, rows, lines
 
-    def above_tail() -> Iterator[Block]:
-        nonlocal tail
-        for block, is_last in blocks:
-            grid.reading["encoding"] = source.encoding or encoding
-            if is_last:
-                end = source.cut(block.text[: _tail_start(block.text)])
-                above = Block.of(block.line, block.text[:end])
-                tail, block = Block.of(above.line + above.lines, block.text[end:]), above
-            yield block
-
-    yield from _convert(above_tail(), delimiter, grid)
-    if table := grid.convert(_split(tail, delimiter), True):
-        yield table
+    filled = (block for block in blocks if _FILLED(block.text))  # exports can end in a million ,,,
+    if not grid.is_full and (second := next(filled, None)):
+        yield from _rest(chain([second], filled), delimiter, grid)
+    grid.reading["encoding"] = source.encoding or "utf-8"
+    grid.finish()
 
 
-def _marking_last(blocks: Iterable[Block]) -> Iterator[tuple[Block, bool]]:
-    """A short last block joins the one before, so that rows of totals are never cut apart."""
-    held: list[Block] = []
-    for block in blocks:
-        held.append(block)
-        if len(held) > 2:
-            yield held.pop(0), False
-    if len(held) == 2 and not _tail_start(held[1].text):
-        held = [Block.of(held[0].line, held[0].text + held[1].text)]
-    while held:
-        yield held.pop(0), not held
-
-
-def _tail_start(block: bytes) -> int:
-    """Where the lines that may hold totals start, before any blank ones; 0 if there are no more."""
-    at = len(block.rstrip(_BLANK))
-    for _ in range(totals.MAX_FOOTER_ROWS):
-        at = max(block.rfind(b"\n", 0, at), 0)
-    return at and at + 1
-
-
-def _convert(blocks: Iterable[Block], delimiter: str, grid: Grid) -> Iterator[Table]:
-    from pcaserve.tables.text import bulk  # a small table isn't worth importing pyarrow for
-
-    for block, table in bulk.convert(blocks, delimiter, grid):
-        if table:
+def _rest(blocks: Iterable[Block], delimiter: str, grid: Grid) -> Iterator[Table]:
+    for block, parsed in _in_bulk(blocks, delimiter, grid):
+        if table := parsed and grid.accept(parsed, range(block.line, block.line + block.lines)):
             yield table
             continue
         # Most of a block with one odd line in it is still regular.
         pieces = QuotedBlocks(BodyFile(block.text), "utf-8", grid.limits, SLOW_BYTES)
         placed = (piece._replace(line=block.line + piece.line - 1) for piece in pieces)
-        for piece, table in bulk.convert(placed, delimiter, grid):
-            if table := table or grid.convert(_split(piece, delimiter), False):
+        for piece, parsed in _in_bulk(placed, delimiter, grid):
+            table = parsed and grid.accept(parsed, range(piece.line, piece.line + piece.lines))
+            if table := table or grid.convert(dialect.split(_lines(piece), piece.line, delimiter)):
                 yield table
+            if grid.is_full:
+                return
 
 
-def _split(block: Block, delimiter: str) -> dialect.Rows:
-    return dialect.split(_lines(block.text), block.line, delimiter)
+def _in_bulk(
+    blocks: Iterable[Block], delimiter: str, grid: Grid
+) -> Iterator[tuple[Block, Parsed | None]]:
+    from pcaserve.tables.text import bulk  # a small table isn't worth importing pyarrow for
+
+    def parse(task: tuple[Block, bulk.Plan]) -> tuple[Block, Parsed | None]:
+        block, plan = task
+        return block, bulk.parse(block, plan) if len(block.text) > BULK_BYTES else None
+
+    def plan() -> bulk.Plan:
+        return bulk.Plan(delimiter, grid.width, grid.kept, frozenset(grid.spelled), grid.notation)
+
+    return map_ahead(parse, ((block, plan()) for block in blocks))
 
 
-def _head(blocks: Iterator[tuple[Block, bool]], skip: int) -> tuple[int, list[str], bool, bool]:
-    """Enough lines to judge by: the first's number, and whether the file and the line end there."""
-    first_line = 1
-    lines: list[str] = []
-    for (line, block, _), is_last in blocks:
-        if not any(map(str.strip, lines)):
-            first_line, lines = max(line, skip + 1), []
-        lines += _lines(block)[max(skip + 1 - line, 0) :]
-        if lines and (is_last or (len(lines) >= MIN_HEAD_LINES and any(map(str.strip, lines)))):
-            return first_line, lines, is_last, block.endswith(b"\n")
-    raise no_rows()
+def _head(blocks: Iterator[Block], skip: int) -> Block:
+    """Enough lines to judge by, after the first `skip`."""
+    head = Block(skip + 1, b"", 0)
+    for block in blocks:
+        if block.line + block.lines <= skip + 1:
+            continue
+        if block.line <= skip:
+            block = Block.of(skip + 1, block.text.split(b"\n", skip + 1 - block.line)[-1])
+        head = Block.of(head.line, head.text + block.text) if _FILLED(head.text) else block
+        if head.lines >= MIN_HEAD_LINES and _FILLED(head.text):
+            break
+    if not _FILLED(head.text):
+        raise no_rows()
+    return head
 
 
-def _lines(block: bytes) -> list[str]:
-    return block.decode().rstrip("\x1a").removesuffix("\n").split("\n")  # DOS ends files with ^Z
-
-
-def _only_names_quoted(lines: list[str], delimiter: str) -> bool:
-    """R quotes names and no numbers, which tells the name "400" from the number."""
-    if len(lines) < 2 or not lines[0].startswith('"'):
-        return False
-    first, second = (line.count('"') >= 2 * len(line.split(delimiter)) for line in lines[:2])
-    return first and not second
+def _lines(block: Block) -> list[str]:
+    text = block.text.decode().rstrip("\x1a")  # DOS ends files with ^Z
+    return text.removesuffix("\n").split("\n")
 
 
 def _check_not_glued(row: list[str]) -> None:
