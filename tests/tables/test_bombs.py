@@ -2,10 +2,14 @@
 
 import gzip
 import io
-import tracemalloc
+import multiprocessing
+import resource
+import sys
 import zipfile
+from pathlib import Path
 
 import numpy as np
+import psutil
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -13,31 +17,43 @@ import pytest
 from pcaserve.errors import TooLargeError
 from pcaserve.tables.limits import Limits
 from pcaserve.tables.upload import unwrap
-from tests.tables.samples import arrow, batches, parquet, read, refusal, workbook
+from tests.tables.samples import (
+    WRITERS,
+    arrow,
+    batches,
+    measurements,
+    parquet,
+    read,
+    refusal,
+    workbook,
+)
+from tests.tables.test_workbook import edited, ods, xls
 
 SMALL = Limits(max_bytes=1 << 20)
 MANY = 2_000_000
 LONG = "x" * 30_000
+
+only_linux = pytest.mark.skipif(sys.platform != "linux", reason="needs /proc, or RLIMIT_AS")
 
 
 def repeated(text, count):
     return pa.DictionaryArray.from_arrays(np.zeros(count, np.int8), [text])
 
 
-def edited(part, old, new):
-    result = io.BytesIO()
-    with (
-        zipfile.ZipFile(io.BytesIO(workbook([["a"], [1]], Other=[[2]]))) as source,
-        zipfile.ZipFile(result, "w", zipfile.ZIP_DEFLATED) as target,
-    ):
-        for name in source.namelist():
-            xml = source.read(name).decode()
-            target.writestr(name, xml.replace(old, new) if part in name else xml)
-    return result.getvalue()
+def in_sheet(old, new):
+    return edited(workbook([["a"], [1]], Other=[[2]]), "xl/worksheets/sheet1.xml", old, new)
+
+
+def with_repeats(cell, rows, columns):
+    row, start = "<table:table-row", "<table:table-cell"
+    body = edited(
+        ods({"Data": [[cell]]}), "content.xml", row, f'{row} table:number-rows-repeated="{rows}"'
+    )
+    return edited(body, "content.xml", start, f'{start} table:number-columns-repeated="{columns}"')
 
 
 def with_cells(xml):
-    return edited("sheet1", "</sheetData>", xml + "</sheetData>")
+    return in_sheet("</sheetData>", xml + "</sheetData>")
 
 
 def with_strings(attributes, uses):
@@ -77,23 +93,55 @@ BOMBS = {
     "xlsx expansion": lambda: with_cells(" " * 10 * MANY),
     "xlsx far cell": lambda: with_cells(FAR_CELL),
     "xlsx implied places": lambda: with_cells(f'<row r="999">{"<c/>" * 999}<c><v>1</v></c></row>'),
-    "xlsx shared text": lambda: with_strings("", 1000),
+    "xlsx shared text": lambda: with_strings("", 100),
+    "xlsx much shared text": lambda: with_strings("", 20_000),
+    "xlsx distant cell": lambda: with_cells(FAR_CELL.replace("XFD", "T")),
+    "xlsx false count": lambda: with_strings('uniqueCount="99999999999"', 100),
+    "xls far cell": lambda: xls({"Data": [[1], *[[]] * 65_000, [None] * 255 + [1]]}),
+    "xls shared text": lambda: xls({"Data": [[LONG] * 200] * 100}),
+    "ods expansion": lambda: ods({"Data": [["x" * MANY]]}),
+    "ods repeated number": lambda: with_repeats(1, 10_000, 2000),
+    "ods endless repeats": lambda: with_repeats(1, 10**9, 10**9),
+    "ods repeated text": lambda: with_repeats(LONG, 200, 100),
 }
 
 
+@pytest.fixture(scope="module")
+def forks():
+    """Each process starts with the readers imported, and with no freed memory to reuse."""
+    context = multiprocessing.get_context("forkserver")
+    context.set_forkserver_preload(["pandas", "pcaserve.tables.arrow", "pcaserve.tables.parquet"])
+    return context
+
+
+def peak_bytes(pid):
+    status = Path(f"/proc/{pid}/status").read_text()
+    return int(status.split("VmHWM:")[1].split()[0]) << 10
+
+
+def measured(body):
+    """The refusal, how far it raised this process's peak RSS, and the peak of any workbook's."""
+    for name in ("arrow", "parquet"):  # starting a library isn't the body's doing
+        read(WRITERS[name](measurements(5)))
+    Path("/proc/self/clear_refs").write_text("5")  # resets the peak
+    before = peak_bytes("self")
+    error = refusal(body, SMALL)
+    growth = peak_bytes("self") - before
+    living = [peak_bytes(child.pid) for child in psutil.Process().children()]
+    # A child's ru_maxrss starts from its parent's peak, so only what exceeds that shows.
+    ended = (resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss << 10) - before
+    return error, growth, max([ended, *living])
+
+
+@only_linux
 @pytest.mark.parametrize("name", BOMBS)
-def test_refused_in_little_memory(name):
-    body = BOMBS[name]()
-    read(workbook([[1]]))  # imports aren't the body's doing
-    tracemalloc.start()
-    try:
-        error = refusal(body, SMALL)
-        peak = tracemalloc.get_traced_memory()[1]
-    finally:
-        tracemalloc.stop()
+def test_refused_in_little_memory(forks, name):
+    with forks.Pool(1) as pool:
+        error, growth, child = pool.apply(measured, [BOMBS[name]()])
     assert isinstance(error, TooLargeError)
     assert name != "parquet false footer" or error.code == "body_too_large"  # before it is read
-    assert peak < 8 << 20
+    assert growth < 12 << 20
+    assert child < 80 << 20
 
 
 @pytest.mark.parametrize(
@@ -111,15 +159,17 @@ def test_a_far_cell_spoils_only_its_own_sheet():
     assert len(read(with_cells(FAR_CELL.replace("<v>1</v>", ""))).values) == 1
 
 
-def test_a_workbook_reserves_nothing_on_its_own_word():
-    assert refusal(with_strings('uniqueCount="99999999999"', 1)).code == "invalid_xlsx"
-    entities = edited("sheet1", "<worksheet", '<!DOCTYPE a [<!ENTITY b "c">]><worksheet')
-    assert refusal(entities).code == "invalid_xlsx"
+def test_entities_are_not_expanded():
+    entities = [f'<!ENTITY e{at + 1} "{f"&e{at};" * 10}">' for at in range(9)]
+    doctype = f'<!DOCTYPE a [<!ENTITY e0 "x">{"".join(entities)}]>'
+    body = with_cells('<row><c t="inlineStr"><is><t>&e9;</t></is></c></row>')
+    body = edited(body, "xl/worksheets/sheet1.xml", "<worksheet", doctype + "<worksheet")
+    assert refusal(body, SMALL).code == "invalid_xlsx"
 
 
 def test_a_merged_range_costs_nothing_for_its_size():
     merged = '<mergeCells count="99999999999"><mergeCell ref="A2:XFD1048576"/></mergeCells>'
-    body = edited("sheet1", "</sheetData>", "</sheetData>" + merged)
+    body = in_sheet("</sheetData>", "</sheetData>" + merged)
     assert read(body, SMALL).values.tolist() == [[1]]
 
 

@@ -1,34 +1,35 @@
-"""A workbook's bytes to the rows of one sheet."""
+"""A workbook's bytes (xlsx, xls or ods) to the rows of one sheet.
 
+calamine fills the whole rectangle that a sheet's cells span, copies a shared text for each use,
+and ends its process if memory runs out. So it runs in a process of its own: see `sheets`.
+"""
+
+import atexit
+import multiprocessing
+import os
+import pickle
+import signal
+import subprocess
+import sys
+import threading
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from itertools import islice, starmap
+from contextlib import contextmanager
+from itertools import chain
 from typing import Any, NamedTuple
 
-from python_calamine import (
-    CalamineError,
-    CalamineSheet,
-    CalamineWorkbook,
-    MergedCellsNotLoaded,
-    SheetTypeEnum,
-    SheetVisibleEnum,
-)
-
-from pcaserve.errors import InvalidError, quoted, suggestion
-from pcaserve.tables import xlsx_archive
+from pcaserve.errors import PcaserveError
 from pcaserve.tables.limits import Limits
+from pcaserve.tables.sheets.messages import PackedSheet, Request, too_large, unreadable
 from pcaserve.tables.sources import Body
-from pcaserve.tables.table import no_rows
 
 Row = tuple[int, list[Any]]  # its number from 1, and its cells
-TOP_ROWS = 200
 
 
 class Sheet(NamedTuple):
     """`rows` leaves out blank ones, and all are `width` long.
 
-    A cell is a float, an int, a bool, a str ("" if empty), a date, a time or a duration. `str` of
-    any other gives what the sheet shows, such as #DIV/0!.
+    A cell is a float, an int, a bool, a str ("" if empty), a date, a time or a duration. An error
+    is the str that the sheet shows, such as #DIV/0!.
     """
 
     name: str
@@ -40,77 +41,77 @@ class Sheet(NamedTuple):
 @contextmanager
 def opened(body: Body, wanted: str | None, limits: Limits) -> Iterator[Sheet]:
     """The sheet of that name or position, or else the first visible one with rows of numbers."""
-    archive, too_large, merged = xlsx_archive.checked(body, limits)
-    try:
-        with CalamineWorkbook.from_filelike(archive) as book:
-            sheet, names = _choose(book, wanted, merged), book.sheet_names
-        rows = _rows(sheet)
-        with suppress(MergedCellsNotLoaded):
-            rows = _filled_down(rows, sheet)
-        yield Sheet(sheet.name, names, sheet.width, rows)
-    except BaseException as error:
-        # A panic in Rust is no Exception, and its class can't be imported.
-        panicked = type(error).__name__ == "PanicException"
-        if panicked or isinstance(error, CalamineError | ValueError | OverflowError | OSError):
-            raise too_large or xlsx_archive.unreadable() from None
-        raise
+    sheet = _reader.read(body, Request(wanted, limits.max_bytes))
+    rows = chain.from_iterable(map(pickle.loads, sheet.blocks))
+    yield Sheet(sheet.name, sheet.names, sheet.width, rows)
 
 
-def _choose(book: CalamineWorkbook, wanted: str | None, merged: bool) -> CalamineSheet:
-    names = book.sheet_names
-    if wanted is not None:
-        name = ({str(at): name for at, name in enumerate(names)} | {n: n for n in names}).get(
-            wanted
-        )
-        if name is None:
-            known = ", ".join(map(quoted, names[:10]))
-            hint = suggestion(wanted, names) or f" The workbook has: {known}."
-            raise InvalidError("unknown_sheet", f"There is no sheet {quoted(wanted)}.{hint}")
-        return book.get_sheet_by_name(name, load_merged_cells=merged)
-    best, most = None, -1
-    for entry in book.sheets_metadata:
-        if entry.typ == SheetTypeEnum.WorkSheet and entry.visible == SheetVisibleEnum.Visible:
-            sheet = book.get_sheet_by_name(entry.name, load_merged_cells=merged)
-            top = list(islice(_rows(sheet), TOP_ROWS))
-            numeric = (row for _, row in top if not {float, int}.isdisjoint(map(type, row)))
-            if (count := len(list(islice(numeric, 2)))) > 1:  # a cover sheet has a number at most
-                return sheet
-            if top and count > most:
-                best, most = sheet, count
-    if best is None:
-        raise no_rows()
-    return best
+class _Reader:
+    """The process, started when it is needed. Workbooks take turns, so its cap holds for all."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._process: subprocess.Popen[bytes] | None = None
+
+    def read(self, body: Body, request: Request) -> PackedSheet:
+        with self._lock:
+            if self._process is None or self._process.poll() is not None:
+                self._start()
+            try:
+                self._connection.send(request)
+                self._connection.send_bytes(body)
+                reply: PackedSheet | PcaserveError = self._connection.recv()
+            except (EOFError, OSError):
+                raise _cause_of_death(self.stop(grace_seconds=5)) from None
+            except BaseException:
+                self.stop()  # or the next caller would get this one's reply
+                raise
+        if isinstance(reply, PcaserveError):
+            raise reply
+        return reply
+
+    def stop(self, grace_seconds: float = 0) -> int | None:
+        """Returns the process's exit status."""
+        process, self._process = self._process, None
+        if process is None:
+            return None
+        self._connection.close()
+        try:
+            return process.wait(grace_seconds)
+        except subprocess.TimeoutExpired:
+            process.kill()
+            return process.wait()
+
+    def disown(self) -> None:
+        """After a fork, the process and the lock are still the parent's."""
+        self._lock = threading.Lock()
+        if self._process is not None:
+            self._connection.close()
+            self._process.poll()  # finds no such child, and so won't warn that one still runs
+            self._process = None
+
+    def _start(self) -> None:
+        self._connection, theirs = multiprocessing.Pipe()
+        with theirs:
+            self._process = subprocess.Popen(
+                [sys.executable, "-P", "-m", "pcaserve.tables.sheets.process"],
+                stdin=theirs.fileno(),
+                stdout=subprocess.DEVNULL,
+                stderr=subprocess.DEVNULL,  # a panic in Rust can quote cells
+                env=os.environ | {"PYTHONPATH": os.pathsep.join(map(str, sys.path))},
+                start_new_session=True,  # Ctrl-C is for the parent, which may still have work
+            )
 
 
-def _rows(sheet: CalamineSheet) -> Iterator[Row]:
-    """Those that aren't blank."""
-    if sheet.start is None:
-        return
-    rows: Iterator[list[Any]] = sheet.iter_rows(preserve_errors=True)
-    for line, row in enumerate(rows, 1):
-        if type(row[-1]) is not str or (
-            row.count("") < len(row) and any(type(cell) is not str or cell.strip() for cell in row)
-        ):
-            yield line, row
+def _cause_of_death(status: int | None) -> Exception:
+    if status is None or status >= 0:
+        return RuntimeError(f"pcaserve.tables.sheets.process ended with the status {status}.")
+    # Rust aborts at the cap on memory, the system kills where there is none, and time is SIGPROF.
+    if -status in (signal.SIGABRT, signal.SIGKILL, signal.SIGPROF):
+        return too_large()
+    return unreadable()
 
 
-def _filled_down(rows: Iterator[Row], sheet: CalamineSheet) -> Iterator[Row]:
-    """A cell that is merged over several rows, such as a group's name, belongs to each."""
-    left = sheet.start[1] if sheet.start else 0
-    last_lines = {
-        (top + 1, column - left): bottom + 1
-        for (top, column), (bottom, _) in sheet.merged_cell_ranges
-        if top < bottom and 0 <= column - left < sheet.width
-    }
-    columns = {column for _, column in last_lines}
-    above: dict[int, tuple[int, Any]] = {}
-
-    def filled(line: int, row: list[Any]) -> Row:
-        for column in columns:
-            if (line, column) in last_lines:
-                above[column] = last_lines[line, column], row[column]
-            elif column in above and line <= above[column][0] and row[column] == "":
-                row[column] = above[column][1]
-        return line, row
-
-    return starmap(filled, rows)
+_reader = _Reader()
+atexit.register(_reader.stop)
+os.register_at_fork(after_in_child=_reader.disown)
