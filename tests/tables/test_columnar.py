@@ -9,6 +9,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from pcaserve.errors import UnreadableError
+from pcaserve.tables.limits import Limits
 from tests.tables.samples import arrow, batches, numbers, parquet, read, refusal
 
 both = pytest.mark.parametrize("write", [arrow, parquet])
@@ -19,6 +20,56 @@ def test_a_pandas_index_names_the_rows(write):
     table = read(write(pa.table(pd.DataFrame({"a": [1.5, 2, 3]}, index=[7, 3, 9]))))
     assert table.names == ["a", ""]
     assert (table.labels[1].cells, table.labels[1].reason) == ([7, 3, 9], "row_names")
+    assert table.is_indexed
+
+
+@both
+@pytest.mark.parametrize("max_rows", [None, 2])
+def test_a_range_index_is_kept_unless_it_only_counts_the_rows(write, max_rows):
+    frame = pd.DataFrame({"a": [1.5, 2, 3]})
+    plain = read(write(pa.table(frame)), max_rows=max_rows)
+    assert (plain.is_indexed, plain.index) == (False, None)
+    table = read(write(pa.table(frame.set_axis(range(10, 4, -2)))), max_rows=max_rows)
+    assert (table.is_indexed, table.index) == (True, [10, 8, 6][:max_rows])
+
+
+@both
+def test_an_index_that_no_longer_fits_is_ignored(write):
+    numbered = pa.table(pd.DataFrame({"a": [1.5, 2, 3]}, index=range(5, 8)))
+    named = pa.table(pd.DataFrame({"a": [1.5, 2, 3]}, index=list("xyz")))
+    endless = numbered.schema.metadata[b"pandas"].replace(b'"stop": 8', b'"stop": 1' + b"0" * 19)
+    hinted = numbered.replace_schema_metadata({"pandas": endless})
+    for table in (numbered[1:], named.select(["a"]), hinted):
+        assert not read(write(table)).is_indexed
+
+
+@both
+def test_booleans_are_0_and_1(write):
+    table = read(write(pa.table({"b": [True, None, False], "gaps": pa.nulls(3, pa.bool_())})))
+    assert_array_equal(table.values.T, [[1, np.nan, 0], [np.nan] * 3])
+    assert [labels.reason for labels in table.labels.values()] == ["boolean", "boolean"]
+
+
+@both
+@pytest.mark.parametrize("encode", [pa.array, pc.dictionary_encode])
+def test_numbers_and_one_word_are_meant_as_numbers(write, encode):
+    error = refusal(write(pa.table({"a": encode(["1", "2", "ND", "ND", "ND"])})))
+    assert (error.code, error.row) == ("not_a_number", 2)
+
+
+@pytest.mark.parametrize("reader", [lambda *given, **options: [read(*given, **options)], batches])
+@pytest.mark.parametrize("rows", [2, 3, 100])
+def test_rows_past_max_rows_have_no_faults(reader, rows):
+    table = pa.table({"e": [[1], [2], [3], [4, 4], [5]]})
+    for body in (arrow(table, rows=rows), parquet(table, row_group_size=rows)):
+        parts = reader(body, max_rows=3)
+        assert np.concatenate([part.values for part in parts]).tolist() == [[1], [2], [3]]
+
+
+def test_the_limits_hold_only_for_the_batches_that_max_rows_reaches():
+    table = pa.table({"a": np.arange(10_000.0)})
+    for body in (arrow(table, rows=100), parquet(table, row_group_size=100)):
+        assert len(read(body, Limits(max_bytes=5000), max_rows=150).values) == 150
 
 
 @both

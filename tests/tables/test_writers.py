@@ -1,4 +1,8 @@
+import io
+
 import numpy as np
+import pandas as pd
+import pyarrow as pa
 import pytest
 from numpy.testing import assert_array_equal
 
@@ -34,6 +38,35 @@ def test_labels_and_awkward_names_come_back(name):
     assert_array_equal(numbers(table), np.eye(3))
     assert (table.cells(1), table.cells(2)) == (labels["=kind"], ["x", "1", "True"])
     assert not any(column.fault for column in table.labels.values())
+
+
+@pytest.mark.parametrize("name", ["arrow", "parquet"])
+@pytest.mark.parametrize(
+    "index",
+    [
+        pd.Index([7, 3]),
+        pd.Index(["x", "y"], name="site"),
+        pd.Index([0.5, 1.5], name="PC1"),
+        pd.MultiIndex.from_arrays([["x", "y"], [1, 2]], names=["site", None]),
+    ],
+)
+def test_an_index_comes_back_as_the_index(name, index):
+    keys = {level or "index": level for level in index.names}
+    levels = {key: index.get_level_values(at).tolist() for at, key in enumerate(keys)}
+    body = written(name, Frame(np.eye(2), ["PC1", "PC2"], {"batch": [4, 5], **levels}, keys))
+
+    if name == "arrow":
+        frame = pa.ipc.open_stream(body).read_pandas()
+    else:
+        frame = pd.read_parquet(io.BytesIO(body))
+    pd.testing.assert_index_equal(frame.index, index)
+    assert list(frame) == ["batch", "PC1", "PC2"]
+
+    table = read(body)
+    assert table.is_indexed
+    assert_array_equal(numbers(table), np.eye(2))
+    reasons = [labels.reason for labels in table.labels.values()]
+    assert reasons == ["text"] + ["row_names"] * index.nlevels
 
 
 @every_writer

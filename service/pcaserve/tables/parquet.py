@@ -6,10 +6,10 @@ from typing import Any, BinaryIO
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from pcaserve.tables.batches import BATCH_CELLS, in_step, join
 from pcaserve.tables.columnar import parquet_sizes, reading, writing
+from pcaserve.tables.columnar.parquet_sizes import RowGroup
 from pcaserve.tables.formats import Chunks
-from pcaserve.tables.limits import LABEL_BYTES, Limits
+from pcaserve.tables.limits import Limits
 from pcaserve.tables.read_options import ReadOptions
 from pcaserve.tables.sources import Body
 from pcaserve.tables.table import Frame, Table
@@ -18,12 +18,28 @@ _READ_BYTES = 1 << 20
 
 
 def read(body: Body, options: ReadOptions, limits: Limits) -> Table:
-    return join(_tables(pa.BufferReader(pa.py_buffer(body)), options, limits, body), limits)
+    file = pa.BufferReader(pa.py_buffer(body))
+    with reading.refusing("invalid_parquet", "Parquet"):
+        groups = _needed(parquet_sizes.row_groups(file, body), options.max_rows)
+        metadata = pq.read_metadata(file)
+        rows = sum(group.rows for group in groups)
+        chunks = [chunk for group in groups for chunk in group.chunks]
+        width = _width(groups, metadata)
+        values = sum(chunk.values for chunk in chunks)
+        limits.check(max(rows, values // width), width)
+        limits.check_expansion(sum(chunk.bytes for chunk in chunks))
+        batches, schema = _batches(file, metadata, groups, options, limits, is_in_memory=True)
+        return reading.whole(batches, schema, rows, options, limits)
 
 
 def read_batches(file: BinaryIO, options: ReadOptions, limits: Limits) -> Iterator[Table]:
     """The file must be seekable, since its description is at its end."""
-    return _tables(file, options, limits, None)
+    with reading.refusing("invalid_parquet", "Parquet"):
+        groups = _needed(parquet_sizes.row_groups(file, None), options.max_rows)
+        metadata = pq.read_metadata(file)
+        limits.check(1, _width(groups, metadata))
+        batches, schema = _batches(file, metadata, groups, options, limits, is_in_memory=False)
+        yield from reading.streamed(batches, schema, options, limits)
 
 
 def write(frame: Frame) -> Chunks:
@@ -31,52 +47,64 @@ def write(frame: Frame) -> Chunks:
     return writing.chunks(frame, lambda *to: pq.ParquetWriter(*to, use_dictionary=False))
 
 
-def _tables(file: Any, options: ReadOptions, limits: Limits, body: Body | None) -> Iterator[Table]:
-    """An upload comes as a `body` too, and the limits then hold for the whole of it."""
-    whole = body is not None
-    with reading.refusing("invalid_parquet", "Parquet"):
-        groups = parquet_sizes.row_groups(file, body)
-        metadata = pq.read_metadata(file)
-        step, shared = _plan(metadata, groups, limits, whole)
-        source = pq.ParquetFile(
-            file,
-            metadata=metadata,
-            read_dictionary=shared,
-            buffer_size=0 if whole else _READ_BYTES,
-            pre_buffer=False,
-            page_checksum_verification=True,
-        )
-        batches = source.iter_batches(step, use_threads=whole and metadata.num_rows > step)
-        yield from in_step(reading.tables(batches, source.schema_arrow, options, limits, whole))
+def _needed(groups: Iterator[RowGroup], max_rows: int | None) -> list[RowGroup]:
+    needed = []
+    rows = 0
+    for group in groups:
+        needed.append(group)
+        rows += group.rows
+        if max_rows and rows >= max_rows:
+            break
+    return needed
 
 
-def _plan(
-    metadata: Any, groups: list[tuple[int, list[parquet_sizes.Chunk]]], limits: Limits, whole: bool
-) -> tuple[int, list[int]]:
-    """Check the declared size. Returns a batch's rows, and the columns to keep as dictionaries.
+def _width(groups: list[RowGroup], metadata: Any) -> int:
+    """The cells in a row, with each entry of a list, in the group that has the most."""
+    widths = [sum(chunk.values for chunk in chunks) // max(rows, 1) for rows, chunks in groups]
+    return int(max(1, metadata.num_columns, *widths))
 
-    Text stays in a dictionary, or a long label that is stored once would be copied for each row.
+
+def _batches(
+    file: Any,
+    metadata: Any,
+    groups: list[RowGroup],
+    options: ReadOptions,
+    limits: Limits,
+    *,
+    is_in_memory: bool,
+) -> tuple[Iterator[Any], Any]:
+    """The groups' record batches, and their schema."""
+    dictionaries, row_bytes = _plan_text(metadata, groups)
+    step = min(reading.batch_rows(_width(groups, metadata)), limits.max_bytes // row_bytes)
+    step = max(min(step, options.max_rows or step), 1)
+    source = pq.ParquetFile(
+        file,
+        metadata=metadata,
+        read_dictionary=dictionaries,
+        buffer_size=0 if is_in_memory else _READ_BYTES,
+        pre_buffer=False,
+        page_checksum_verification=True,
+    )
+    use_threads = is_in_memory and metadata.num_rows > step
+    batches = source.iter_batches(step, range(len(groups)), use_threads=use_threads)
+    return batches, source.schema_arrow
+
+
+def _plan_text(metadata: Any, groups: list[RowGroup]) -> tuple[list[int], int]:
+    """The columns to keep as dictionaries, and the most bytes that a row of the others can take.
+
+    Without a dictionary, a long label that is stored once would be copied for each row.
     """
-    width = metadata.num_columns
-    limits.check(metadata.num_rows if whole else 1, width)
-    columns = [metadata.schema.column(at) for at in range(width)]
-    shared = {at for at, column in enumerate(columns) if column.physical_type == "BYTE_ARRAY"}
-    if whole:
-        limits.check_text(metadata.num_rows * len(shared) * LABEL_BYTES)
-    cells = size = 0
-    widest, longest = 1, 1 + sum(column.length for column in columns if column.length > 0)
-    for rows, chunks in groups:
-        count = sum(chunk.values for chunk in chunks)
-        widest = max(widest, count // max(rows, 1))
-        cells += count
-        size += sum(chunk.bytes for chunk in chunks)
-        for at in list(shared):
-            if chunks[at].is_delta:
-                shared.remove(at)  # pyarrow can't keep these in a dictionary
-                longest += chunks[at].bytes
-    limits.check(1, widest)
-    if whole:
-        limits.check(-(-cells // widest), widest)
-        limits.check_expansion(size)
-    step = min(max(BATCH_CELLS // widest, reading.MIN_BATCH_ROWS), limits.max_bytes // longest)
-    return max(step, 1), sorted(shared)
+    dictionaries = []
+    row_bytes = 1
+    for at in range(metadata.num_columns):
+        column = metadata.schema.column(at)
+        row_bytes += max(column.length, 0)
+        if column.physical_type != "BYTE_ARRAY":
+            continue
+        chunks = [group.chunks[at] for group in groups]
+        if any(chunk.is_delta for chunk in chunks):  # pyarrow can't keep these in a dictionary
+            row_bytes += max(chunk.bytes for chunk in chunks)
+        else:
+            dictionaries.append(at)
+    return dictionaries, row_bytes

@@ -1,5 +1,6 @@
-"""What an Arrow message declares. pyarrow expands a message without offering a look at it first.
+"""What an Arrow message declares.
 
+pyarrow expands a message without offering a look at it first, and has no cap on memory.
 The header is a FlatBuffer; the slots below are those of Arrow's Message.fbs.
 """
 
@@ -15,14 +16,13 @@ _LENGTH, _NODES, _BUFFERS, _COMPRESSION = range(4)  # in RecordBatch
 
 class Size(NamedTuple):
     rows: int
-    cells: int  # in all arrays, nested ones included
-    bytes: int  # once decompressed
+    bytes: int  # once decompressed, and at least one for each cell
 
 
 def size(message: Any) -> Size:
     """Raises ValueError for a header that makes no sense."""
     if message.type not in ("record batch", "dictionary"):
-        return Size(0, 0, 0)
+        return Size(0, 0)
     try:
         return _size(message.metadata.to_pybytes(), message.body or b"", message.type)
     except struct.error as error:
@@ -36,15 +36,20 @@ def _size(header: bytes, body: Any, kind: str) -> Size:
     batch = _follow(header, _field(header, message, _HEADER))
     if kind == "dictionary":
         batch = _follow(header, _field(header, batch, _DATA))
-    length = _field(header, batch, _LENGTH)
-    rows = struct.unpack_from("<Q", header, length)[0] if length and kind != "dictionary" else 0
+    rows = 0
+    if kind != "dictionary" and (length := _field(header, batch, _LENGTH)):
+        (rows,) = struct.unpack_from("<Q", header, length)
     cells = sum(count for count, _ in _pairs(header, _field(header, batch, _NODES)))
-    if not _field(header, batch, _COMPRESSION):
-        return Size(rows, cells, len(body))
-    # A compressed buffer starts with its full length, or with -1 if it was left as it is.
-    buffers = _pairs(header, _field(header, batch, _BUFFERS))
-    sizes = (max(struct.unpack_from("<q", body, at)[0], n) for at, n in buffers if n and at < 2**62)
-    return Size(rows, cells, sum(sizes))
+    expanded = len(body)
+    if _field(header, batch, _COMPRESSION):
+        buffers = _pairs(header, _field(header, batch, _BUFFERS))
+        expanded = sum(_full_length(body, start, stored) for start, stored in buffers if stored)
+    return Size(rows, max(expanded, cells))
+
+
+def _full_length(body: Any, start: int, stored: int) -> int:
+    """A compressed buffer starts with its full length, or with -1 if it was left as it is."""
+    return int(max(struct.unpack_from("<q", body, start)[0], stored))
 
 
 def _follow(header: bytes, at: int) -> int:

@@ -1,4 +1,4 @@
-"""Arrow's floats as numpy's. Apart from `reading`, so that text needn't import pyarrow.compute."""
+"""Arrow's floats as numpy's. Apart from `arrays`, so that text needn't import pyarrow.compute."""
 
 from typing import Any
 

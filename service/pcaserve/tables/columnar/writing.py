@@ -8,12 +8,13 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from pcaserve.tables.columnar.reading import LABELS_KEY
+from pcaserve.tables.columnar import metadata
 from pcaserve.tables.formats import Chunks
 from pcaserve.tables.table import Frame, Label, distinct_names
 
 CHUNK_CELLS = 1 << 17
-WIDE = 256
+WIDE_COLUMNS = 256
+WIDE_BATCH_ROWS = 2048
 _CELLS_PER_LABEL = 8
 _TYPES = {str: pa.string(), bool: pa.bool_(), int: pa.int64(), float: pa.float64()}
 
@@ -36,22 +37,35 @@ class _Sink(io.RawIOBase):
 
 def chunks(frame: Frame, open_writer: Callable[[Any, Any], Any]) -> Chunks:
     """What can't be cut into short steps is done now, and not while the reply is sent."""
-    kinds = [_label_type(cells) for cells in frame.labels.values()]
-    kinds += [pa.from_numpy_dtype(frame.values.dtype)] * len(frame.names)
-    # A repeated name makes a Parquet file that most readers refuse. The numbers keep theirs.
-    names = distinct_names([*frame.names, *frame.labels])
-    names = names[len(frame.names) :] + names[: len(frame.names)]
-    schema = pa.schema(zip(names, kinds, strict=True), {LABELS_KEY: str(len(frame.labels))})
-    if len(schema) > WIDE:  # a batch costs time for each column, however few its rows
-        return list(_written(frame, schema, open_writer, max(CHUNK_CELLS // len(schema), 2048)))
+    schema = _schema(frame)
+    if len(schema) > WIDE_COLUMNS:  # a batch costs time for each column, however few its rows
+        return list(_written(frame, schema, open_writer, WIDE_BATCH_ROWS))
     cost = len(frame.names) + _CELLS_PER_LABEL * len(frame.labels)
     return _written(frame, schema, open_writer, CHUNK_CELLS // cost)
+
+
+def _schema(frame: Frame) -> Any:
+    label_names = [
+        metadata.unnamed_index(at) if frame.index.get(key, key) is None else key
+        for at, key in enumerate(frame.labels)
+    ]
+    # A repeated name makes a Parquet file that most readers refuse. The numbers keep theirs.
+    names = distinct_names([*frame.names, *label_names])
+    number = pa.from_numpy_dtype(frame.values.dtype)
+    numbers = [pa.field(name, number) for name in names[: len(frame.names)]]
+    labels = {
+        key: pa.field(name, _label_type(frame.labels[key]))
+        for key, name in zip(frame.labels, names[len(frame.names) :], strict=True)
+    }
+    index = [(labels[key], name) for key, name in frame.index.items()]
+    return pa.schema([*labels.values(), *numbers], metadata.for_reply(len(labels), index))
 
 
 def _written(
     frame: Frame, schema: Any, open_writer: Callable[[Any, Any], Any], step: int
 ) -> Iterator[bytes]:
-    sink, number = _Sink(), pa.from_numpy_dtype(frame.values.dtype)
+    sink = _Sink()
+    number = pa.from_numpy_dtype(frame.values.dtype)
     with open_writer(sink, schema) as writer:
         for start in range(0, len(frame.values), step):
             arrays = [
