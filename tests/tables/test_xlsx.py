@@ -5,7 +5,7 @@ import openpyxl
 import pytest
 from numpy.testing import assert_array_equal
 
-from pcaserve.tables import sheet
+from pcaserve.tables.text import sheet
 from tests.tables.samples import numbers, read, refusal, workbook
 
 

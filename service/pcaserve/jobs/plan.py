@@ -123,9 +123,7 @@ def _first_joined(tables: Iterator[Table], limits: Limits) -> Iterator[Table]:
 def _is_clean(table: Table) -> bool:
     """Whether it has no fault or gap, whose place would be lost in a join."""
     numbers = np.delete(table.values, list(table.labels), axis=1)
-    return bool(np.isfinite(numbers).all()) and not any(
-        each.fault for each in table.labels.values()
-    )
+    return all_finite(numbers) and not any(each.fault for each in table.labels.values())
 
 
 def _form(table: Table) -> object:

@@ -12,6 +12,7 @@ from pcaserve.errors import InvalidError
 from pcaserve.fields import Notice
 from pcaserve.models import steps
 from pcaserve.models.model_options import ModelOptions
+from pcaserve.models.rows import check_not_correlations
 from pcaserve.tables.codes import Extremes
 from pcaserve.tables.columns import Columns
 from pcaserve.tables.limits import Limits
@@ -78,6 +79,10 @@ def fold_tables(
                 rows.values = steps.apply(preparation, rows.values)
             gatherer.add(rows.sample)
     columns, report = selector.finish()
+    if selector.rows_read == len(table.values) and not (
+        of_model or options.__dict__.get("literal")
+    ):
+        check_not_correlations(rows)
     return Folded(gatherer.finish(), columns, report, selector.warnings, selector.extremes)
 
 

@@ -138,7 +138,7 @@ PARQUET = Format(
 )
 WORKBOOK = Format(
     "workbook",
-    "sheet",
+    "text.sheet",
     (
         "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet",
         "application/vnd.ms-excel.sheet.macroenabled.12",

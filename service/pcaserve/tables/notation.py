@@ -9,8 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from pcaserve.engine.arrays import Floats
-from pcaserve.tables.read_options import ReadOptions
 from pcaserve.tables.columns import Columns
+from pcaserve.tables.read_options import ReadOptions
 
 GAPS = frozenset(["", "?", "NA", "N/A", "NaN", "null", "#N/A", "<NA>", "\\N"])
 GAPS |= {gap.lower() for gap in GAPS} | {gap.upper() for gap in GAPS}

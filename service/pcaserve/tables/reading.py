@@ -83,9 +83,8 @@ def read_batches(
             head, file = peek(stack.enter_context(gzip.opened(file)), HEAD_BYTES, seek=False)
             media_type = gzip.inner_type(media_type)
         format = None if media_type.startswith("multipart/") else formats.identify(head, media_type)
-        if format in (None, formats.WORKBOOK) or (
-            format == formats.PARQUET and not file.seekable()
-        ):
+        needs_its_end = format is formats.PARQUET and not file.seekable()
+        if format in (None, formats.WORKBOOK) or needs_its_end:
             raise UnsupportedError(
                 "not_streamable",
                 "Forms, workbooks and uploaded Parquet can't be read as they arrive."
@@ -125,7 +124,7 @@ def _read_grid(
     if format is formats.CSV:
         parts = reader.tables(BodyFile(file.body), options, limits, known)
     else:
-        from pcaserve.tables import sheet  # slow to import
+        from pcaserve.tables.text import sheet  # slow to import
 
         parts = sheet.tables(file.body, options, limits, known)
     table = join(in_step(parts), limits)

@@ -15,14 +15,10 @@ MIN_ROWS = 10  # fewer can count up by chance
 # id, Sample ID, sample_id, SampleID; and index, which heads a reply's row labels.
 is_identifier = re.compile(r"(?s)(.*[ _.-])?(id|ID|Id)|.*[a-z](ID|Id)|index").fullmatch
 _DATE = r"date|datum|fecha|time_?stamp|date_?time|дата|日付|日期"
-_TIME = (
-    r"time|t|zeit|temps|tiempo|year|jahr|année|año|month|week|day|tag|jour|period|epoch|data"
-)
+_TIME = r"time|t|zeit|temps|tiempo|year|jahr|année|año|month|week|day|tag|jour|period|epoch|data"
 _names_date = re.compile(rf"(?is)(.*[ _.-])?({_DATE})([ _.(\[].*)?|(?-i:.*[a-z]Date)").fullmatch
 _names_time = re.compile(rf"(?i)({_TIME}|yyyymm(dd)?)(_\w{{1,3}}| ?[(\[].*)?").fullmatch
-_THING = (
-    "sample|run|obs|observation|row|record|case|serial|trial|subject|patient|customer|account"
-)
+_THING = "sample|run|obs|observation|row|record|case|serial|trial|subject|patient|customer|account"
 _names_number = re.compile(
     rf"(?i)({_THING})|((\w+[ _.-]|{_THING})?(no|nr|number|code|key)\.?|num|#|n°|№)"
 ).fullmatch

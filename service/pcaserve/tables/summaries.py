@@ -26,9 +26,7 @@ _KINDS = {
     "sum": rf"(.*\W)?(sub|zwischen|ins)?({_SUMS})(s|e|a|me|ma|summe|ergebnis)?(\W.*)?",
 }
 _WORDS = {
-    **dict.fromkeys(
-        ["sd", "s.d.", "std", "stdev", "std dev", "standard deviation"], "sd"
-    ),
+    **dict.fromkeys(["sd", "s.d.", "std", "stdev", "std dev", "standard deviation"], "sd"),
     **dict.fromkeys(["min", "minimum"], "min"),
     **dict.fromkeys(["max", "maximum"], "max"),
     **dict.fromkeys(["count", "n"], "count"),
@@ -150,22 +148,30 @@ class _Ledger:
         tops = np.searchsorted(stack_of, stack_of)
         ends = np.searchsorted(stack_of, stack_of, side="right")
         above = _all_above(runs, stated)
-        groups = (runs[:, tops], runs[:, ends], _together(runs)[:, None], above, above[:, tops])
+        is_last = (stack_of == stack_of[-1]) & (runs[0, -1].max() == 0)
+        is_repeated = np.bincount(label_of)[label_of] > 1
+        # Each group comes with the rows for which it is the whole table.
+        groups = [(runs[:, tops], False), (runs[:, ends], False), (_together(runs)[:, None], True)]
+        groups += [(above, is_last), (above[:, tops], is_last)]
 
         agrees, partly, repeats = np.zeros((3, len(rows)), bool)
-        for group in groups:
+        for group, is_whole in groups:
             for_it, against = _evidence(stated, kinds, group)
-            is_several = group[0].max(axis=1) > 1
+            share = for_it / (for_it + against)
+            # A row is often like the mean of its few neighbours by chance.
+            counts = (group[0].max(axis=1) > 1) & (is_whole | is_repeated | (kinds != "mean"))
             enough = np.where(np.isin(kinds, ("sum", "mean")), 1, 2)
-            agrees |= is_several & (for_it >= enough) & (against == 0)
-            partly |= is_several & (for_it > 0) & (for_it >= SOME * (for_it + against))
-            repeats |= (for_it > 0) & (against == 0) & (kinds == "sum")
+            agrees |= counts & (share == 1) & (for_it >= enough)
+            some = np.where(is_whole, SOME, np.where(kinds == "sum", 0.3, 0.6))
+            partly |= counts & (share >= some)
+            repeats |= (share == 1) & (kinds == "sum")
         agrees |= repeats & agrees.any()  # the total of a group of one, beside those of larger ones
         partly &= np.isin(kinds, ("sum", "mean"))
 
         def mostly(flags: Flags) -> Flags:
             """Total, as in total and dissolved iron, is a mere label if most rows sum nothing."""
-            return flags & (2 * np.bincount(label_of, flags) >= np.bincount(label_of))[label_of]
+            share = (np.bincount(label_of, flags) / np.bincount(label_of))[label_of]
+            return flags & np.where(kinds == "sum", share >= 0.5, share > 0.5)
 
         is_summary = mostly(agrees)
         # A median or the like goes with a total or a mean that stands beside it.
@@ -219,9 +225,8 @@ def _evidence(stated: Floats, kinds: np.ndarray, group: Floats) -> tuple[Positio
         last_place[stated.round(decimals) == stated] = 10.0**-decimals
     error = np.abs(stated - wanted) - 1e-9 * np.abs(wanted)
     rounding = last_place * np.where(kinds == "sum", 0.5 + np.sqrt(count), 0.5001)
-    is_close = (error <= TOLERANCE * np.abs(wanted)) | (
-        (last_place < 1) & (error <= last_place / 2)
-    )
+    is_close = error <= TOLERANCE * np.abs(wanted)
+    is_close |= (last_place < 1) & (error <= last_place / 2)
     agrees = is_close & (error <= rounding)
     # Zero says nothing, nor does a year that a whole group shares.
     is_mute = ~np.isfinite(stated) | ((stated == 0) & (agrees | (count == 0)))

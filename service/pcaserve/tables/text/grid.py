@@ -179,7 +179,9 @@ class Grid:
         """Fill in a column that isn't plain numbers."""
         spellings = list(map(str.strip, column.spellings))
         if at not in self.text and not self._has_numbers[at]:
-            self._settle(at, spellings, np.delete(column.codes, list(table.captions)))
+            of_data = np.delete(column.codes, list(table.captions))
+            counts = self._counted(spellings, of_data) or self._counted(spellings, column.codes)
+            self._settle(at, counts)
         unit = self._units.get(at)
         table.values[:, at] = math.nan
         if at in self.text:
@@ -202,12 +204,13 @@ class Grid:
             cells = [each if each in BOOLEANS else None for each in spellings]
             table.labels[at] = Labels(np.array(cells, object)[column.codes].tolist(), "boolean")
 
-    def _settle(self, at: int, spellings: list[str], codes: Positions) -> None:
-        """By a column's first cells, whether it is text, and any unit that its numbers share."""
+    def _counted(self, spellings: list[str], codes: Positions) -> dict[str, int]:
+        """How often each spelling comes, gaps aside."""
         counted = zip(spellings, np.bincount(codes, minlength=len(spellings)).tolist(), strict=True)
-        counts = {
-            cell: count for cell, count in counted if count and cell not in self.notation.gaps
-        }
+        return {cell: count for cell, count in counted if count and cell not in self.notation.gaps}
+
+    def _settle(self, at: int, counts: dict[str, int]) -> None:
+        """By a column's first cells, whether it is text, and any unit that its numbers share."""
         if not counts:
             self.spelled.add(at)  # a label may be spelled like a gap
         elif not is_meant_as_numbers(counts):

@@ -23,6 +23,7 @@ class Outline:
         self._unwanted = frozenset(options.skip_lines)
         self._empty = sorted(set(range(layout.width)).difference(layout.kept))
         self._notes: list[int] = []
+        self._note_width = 0  # the last one's, which may be the next table's header
         self._count, self._last_line = 0, 0  # of the rows of data so far
         self._most = options.max_rows
         note_lines(reading, "skipped_lines", layout.skipped)
@@ -55,6 +56,7 @@ class Outline:
                 note_lines(self._reading, "skipped_lines", [line])
             elif self._is_note(row, line) and len(self._notes) < MAX_NOTES:
                 self._notes.append(line)
+                self._note_width = len(row)
             else:
                 self._check(row, line)
                 cells.append([row[at] for at in kept] if len(row) != len(kept) else row)
@@ -97,9 +99,11 @@ class Outline:
             cells = (row[at].strip() for at in layout.measured)
             is_names |= not any(cell in GAPS or looks_numeric(cell) for cell in cells)
         if self._notes or (is_names and self._count):
-            raise self._second_table([*self._notes, line] if is_names else self._notes)
+            is_headed = not is_names and self._note_width == len(row) != layout.width
+            between = [*self._notes, line] if is_names else self._notes
+            raise self._second_table(between, between[-1] if is_headed else line)
         if len(row) <= layout.kept[-1] or "".join(row[layout.width :]).strip():
-            raise self._second_table([line]) if is_apart else self._ragged(len(row), line)
+            raise self._second_table([line], line) if is_apart else self._ragged(len(row), line)
         if any(row[at].strip() for at in self._empty if at < len(row)):
             raise InvalidError(
                 "ragged_row",
@@ -108,8 +112,9 @@ class Outline:
                 line=line,
             )
 
-    def _second_table(self, lines: list[int]) -> InvalidError:
-        above, listed = self._last_line, ",".join(map(str, lines[:10]))
+    def _second_table(self, lines: list[int], start: int) -> InvalidError:
+        """`lines` stand between the tables, and the second has its `start`."""
+        above, listed = start - 1, ",".join(map(str, lines[:10]))
         error = InvalidError(
             "ambiguous_end",
             f"The table may end before line {lines[0]}, but more follows. Read the first table with"
