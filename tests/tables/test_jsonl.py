@@ -33,3 +33,11 @@ def test_a_late_key_is_a_column_of_a_body_and_a_fault_in_a_stream():
 def test_faults_name_their_line(last, code):
     error = refusal(f"[1, 2]\n\n[3, 4]\n{last}")
     assert (error.code, error.line) == (code, 4)
+
+
+@pytest.mark.parametrize("rows", [2, 200_000])
+def test_lines_past_max_rows_are_not_parsed(rows):
+    body = b"[1, 2]\n\n" * rows + b"[3, 4]\nThe end"
+    table = read(body, max_rows=rows)
+    assert (table.values.shape, table.lines[-1]) == ((rows, 2), 2 * rows - 1)
+    assert sum(len(table.values) for table in batches(body, max_rows=rows)) == rows

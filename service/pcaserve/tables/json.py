@@ -1,141 +1,175 @@
-"""JSON: a list of rows or of records, bare or as `data` beside `columns`, `index` and options."""
+"""JSON: rows, records or columns, bare or as `data` beside `columns`, `index` and options.
+
+Numbers go to the bulk reader, `json_dense`, and whatever that declines to the explaining reader,
+`json_cells`. `json_slices` cuts a long document up for both.
+"""
 
 import re
 from collections.abc import Iterator
 from typing import Any, BinaryIO
 
-from pcaserve.errors import InvalidError, UnreadableError, quoted
-from pcaserve.tables import json_batches, json_cells, json_dense
-from pcaserve.tables.json_dense import Matrix
+import numpy as np
+
+from pcaserve.errors import InvalidError, UnreadableError, UnsupportedError, quoted, suggestion
+from pcaserve.tables import json_cells, json_columns, json_dense
+from pcaserve.tables.json_cells import Slice
 from pcaserve.tables.json_slices import BYTES_PER_PARSED_BYTE, Slices
 from pcaserve.tables.json_text import parse
 from pcaserve.tables.limits import Limits
 from pcaserve.tables.read_options import ReadOptions
-from pcaserve.tables.sources import Body, BodyFile
-from pcaserve.tables.table import Table
+from pcaserve.tables.sources import Body
+from pcaserve.tables.table import Labels, Table
 
-_OPENING = re.compile(rb'(?:[ \t\r\n]*|\{"data":)\[')
-_DATA = re.compile(rb'"data"[ \t\r\n]*:[ \t\r\n]*\[')
-_TAIL_BYTES = 4096
-_SPACE = b" \t\r\n"
-_NOTHING_ELSE = (b'{"data":[]}', b'{"data": []}', b"[]")
-_EXAMPLE = 'Send a list of rows, [[1, 2]], or of records, [{"a": 1}], bare or as {"data": …}.'
+Envelope = dict[str, Any]  # `data` and the keys beside it
+
+WHOLE_BYTES = 1 << 19  # a longer body is read in slices
+_TABLE_KEYS = {"data", "columns", "index", "schema"}
+_BRACE = ord("}")
+_PLAIN = re.compile(rb'(\{"data": ?)?\[(?:(\[)|[-\d])')
+_RECORDS = re.compile(rb'(\{"data": ?)?\[\{')
+_COLUMN = re.compile(rb'"\s*:\s*\{|"(?<!"data")(?<!"columns")\s*:\s*\[\s*[^\s\[\]{]')
+_EXAMPLE = (
+    'Send {"data": …} with a list of rows, [[1, 2]], a list of records, [{"a": 1}],'
+    ' or columns, {"a": [1, 2]}.'
+)
+_WRAP = 'If data is the name of a column, put all the columns inside another {"data": …}.'
 
 
 def read(body: Body, options: ReadOptions, limits: Limits) -> Table:
-    if found := cut_out_numbers(body, limits):
-        table, rest = found
-        if rest in _NOTHING_ELSE:
+    if options.max_rows is None:
+        table = _read_plain(body, limits) or _read_numbers(body, options, limits)
+        if table:
             return table
-        try:
-            envelope = _envelope(parse(rest))
-        except UnreadableError:  # its position would be wrong without the matrix
-            pass
-        else:
-            if envelope["data"] == []:  # or else what was cut out belonged to something else
-                return _finish(table, envelope)
-    return _read_any(body, options, limits)
-
-
-def read_batches(file: BinaryIO, options: ReadOptions, limits: Limits) -> Iterator[Table]:
-    slices = Slices(file, limits)
-    if not slices.has_rows:
-        raise InvalidError("not_a_table", f"The body has no rows. {_EXAMPLE}")
-    yield from json_batches.batches(slices, options, limits, _names(slices.before))
-    early = slices.before.keys() & {"columns"}
-    for key in _envelope(slices.envelope).keys() - early - {"data", "index"}:
-        remedy = "put columns before data" if key == "columns" else "give options in the query"
-        raise InvalidError(
-            "invalid_option", f"{quoted(key)} comes too late: in a stream, {remedy}."
-        )
-
-
-def cut_out_numbers(body: Body, limits: Limits) -> tuple[Table, bytes] | None:
-    """The first `data`, if it is all numbers, and the document with that list emptied.
-
-    This way the cells never become Python floats.
-    """
-    end = len(body)
-    if not (opening := _OPENING.match(body) or _DATA.search(body)):
-        return None
-    matrix = Matrix(opening.end())
-    if end > json_dense.SLICE_BYTES:
-        matrix.advance(body, limits)
-    start = matrix.at
-    # A matrix of numbers has no quote or brace in it, so it closes before the next one.
-    if (found := body.find(b'"', start)) >= 0:
-        end = found
-    if (found := body.find(b"}", max(start, end - _TAIL_BYTES), end)) >= 0:
-        end = found
-    if (end := body.rfind(b"]", start, end)) < 0:
-        return None
-    if (last := body.rfind(b"]", start, end) + 1) and not body[last:end].strip(_SPACE):
-        dense = matrix.finish(body, last, limits)
-    elif not last and start == matrix.start:
-        dense = json_dense.read_flat(body, start, end, limits)
-    else:
-        return None
-    return dense and (Table(dense[0], complete=dense[1]), bytes(body[: matrix.start] + body[end:]))
-
-
-def _read_any(body: Body, options: ReadOptions, limits: Limits) -> Table:
-    if len(body) > 2 * json_dense.SLICE_BYTES and (table := _read_sliced(body, options, limits)):
+    if len(body) > WHOLE_BYTES and (table := _read_sliced(body, options, limits)):
         return table
     limits.reserve(BYTES_PER_PARSED_BYTE * len(body))
     return read_document(parse(body), options, limits)
 
 
 def read_document(document: Any, options: ReadOptions, limits: Limits) -> Table:
-    envelope = _envelope(document)
-    data = envelope["data"]
-    if not isinstance(data, list):
-        raise InvalidError("not_a_table", f"The data isn't a list. {_EXAMPLE}")
-    rows = data if data and isinstance(data[0], (list, dict)) else [data]
-    table = json_batches.read(
-        lambda: [(rows, None)], _with_gaps(options, envelope), limits, _names(envelope)
-    )
-    return _finish(table, envelope)
+    envelope = _envelope(document, options)
+    data, names, reading = envelope["data"], _names(envelope), _reading(envelope, options)
+    if not isinstance(data, list | dict):
+        raise InvalidError("not_a_table", f"The data isn't a list or an object. {_EXAMPLE}")
+    if isinstance(data, dict) and not {list, dict}.isdisjoint(map(type, data.values())):
+        return _finish(json_columns.read(data, names, reading, limits), envelope, options)
+    rows: Any = data if _has_rows(data) else [data]
+    table = json_cells.read(lambda: [Slice(rows)], reading, limits, names)
+    return _finish(table, envelope, options)
+
+
+def read_batches(file: BinaryIO, options: ReadOptions, limits: Limits) -> Iterator[Table]:
+    slices = Slices(b"", limits, file)
+    before = slices.before()
+    if before is None and _COLUMN.search(slices.text):
+        raise UnsupportedError(
+            "not_streamable",
+            "A stream must be a list of rows or of records: columns can't be read as they arrive."
+            ' In pandas, write orient="records". Or post the body without stream.',
+        )
+    if before is None:
+        raise InvalidError("not_a_table", "The body has no rows. Stream a list of rows or records.")
+    for table in json_cells.read_batches(slices, options, limits, _names(before)):
+        _mark_primary_key(table, before)
+        yield table
+    in_time = {"data", "index"} | (before.keys() & _TABLE_KEYS)
+    for key in _envelope(slices.document(), options).keys() - in_time:
+        remedy = f"put {key} before data" if key in _TABLE_KEYS else "give options in the query"
+        detail = f"{quoted(key)} comes too late: in a stream, {remedy}."
+        raise InvalidError("invalid_option", detail)
+
+
+def _read_plain(body: Body, limits: Limits) -> Table | None:
+    """A short list of numbers with nothing beside it. Most calls are this, so each step counts."""
+    if len(body) > WHOLE_BYTES or not (opening := _PLAIN.match(body)):
+        return None
+    key, first_row = opening.groups()
+    text: Any = body[len(key) : -1] if key else body[:]
+    if json_dense.QUOTE in text or (key and body[-1] != _BRACE):
+        return None
+    table = json_dense.read_rows(text if first_row else b"[%b]" % text, limits)
+    if table is None:
+        return None
+    rows, width = table.values.shape
+    limits.check(rows, width)
+    return table if first_row or rows == 1 else None
+
+
+def _read_numbers(body: Body, options: ReadOptions, limits: Limits) -> Table | None:
+    if _RECORDS.match(body) or not (found := Slices(body, limits).cut_out_numbers()):
+        return None
+    table, rest = found
+    try:
+        document = parse(rest)
+    except UnreadableError:  # its position would be wrong without the numbers
+        return None
+    envelope = document if isinstance(document, dict) else {"data": document}
+    if envelope.get("data") != []:  # what was cut out belonged to something else
+        return None
+    if max_rows := _reading(envelope, options).max_rows:
+        table.values = table.values[:max_rows].copy()
+    return _finish(table, envelope, options)
 
 
 def _read_sliced(body: Body, options: ReadOptions, limits: Limits) -> Table | None:
-    """Parsed whole, it would take many times its size, and hold the GIL for seconds."""
-    slices = Slices(BodyFile(body), limits)
+    slices = Slices(body, limits)
+    before = slices.before()
+    if before is None:
+        return None
 
-    def read_with(keys: dict[str, Any]) -> Table:
-        return json_batches.read(parts, _with_gaps(options, keys), limits, _names(keys))
-
-    def parts() -> Slices:
+    def restart() -> Slices:
         nonlocal slices
-        slices = Slices(BodyFile(body), limits)
+        slices = Slices(body, limits)
         return slices
 
-    if not slices.has_rows:
-        return None
-    table = read_with(slices.before)
-    envelope = _envelope(slices.envelope)
-    late = envelope.keys() - slices.before.keys()
-    faulty = any(labels.fault for labels in table.labels.values())
-    if "na_values" in late or ("columns" in late and (table.names or faulty)):
+    def read_with(keys: Envelope) -> Table:
+        return json_cells.read(restart, _reading(keys, options), limits, _names(keys))
+
+    table = None
+    try:
+        table = read_with(before)
+    except InvalidError:
+        if body.rfind(b'"max_rows"') < 0:  # or else the fault may lie in rows that don't count
+            raise
+    envelope = _envelope(slices.document(), options)
+    late = envelope.keys() - before.keys()
+    if table is None or late & {"na_values", "max_rows"}:
         table = read_with(envelope)  # what followed the rows changes how they are read
-    return _finish(table, envelope)
+    elif "columns" in late and (table.names or any(each.fault for each in table.labels.values())):
+        table = read_with(envelope)  # it chooses among keys, or names a fault's column
+    return _finish(table, envelope, options)
 
 
-def _with_gaps(options: ReadOptions, envelope: dict[str, Any]) -> ReadOptions:
-    given = envelope.get("na_values")
-    if not isinstance(given, list):
-        return options
-    return ReadOptions.model_construct(na_values=[*options.na_values, *map(str, given)])
-
-
-def _envelope(document: Any) -> dict[str, Any]:
+def _envelope(document: Any, options: ReadOptions) -> Envelope:
     if isinstance(document, list):
         return {"data": document}
     if isinstance(document, dict) and "data" in document:
-        return document
+        return document | document["data"] if _is_envelope(document["data"]) else document
+    if isinstance(document, dict) and json_columns.are_columns(document, options):
+        return {"data": document}
     raise InvalidError("not_a_table", f"The body has no data. {_EXAMPLE}")
 
 
-def _names(envelope: dict[str, Any]) -> list[str] | None:
+def _is_envelope(data: Any) -> bool:
+    """pandas' `split` or `table` as `data`. A column that is named data holds no rows."""
+    return isinstance(data, dict) and data.keys() <= _TABLE_KEYS and _has_rows(data.get("data"))
+
+
+def _has_rows(data: Any) -> bool:
+    return isinstance(data, list) and bool(data) and isinstance(data[0], list | dict)
+
+
+def _reading(envelope: Envelope, options: ReadOptions) -> ReadOptions:
+    """With the options beside `data` that change how it is read. They are validated later."""
+    changes: dict[str, Any] = {}
+    if isinstance(na_values := envelope.get("na_values"), list):
+        changes["na_values"] = [*options.na_values, *map(str, na_values)]
+    if type(max_rows := envelope.get("max_rows")) is int and max_rows > 0:
+        changes["max_rows"] = max_rows
+    return options.model_copy(update=changes) if changes else options
+
+
+def _names(envelope: Envelope) -> list[str] | None:
     if (columns := envelope.get("columns")) is None:
         return None
     # pandas numbers the columns of a frame that has no names.
@@ -144,19 +178,55 @@ def _names(envelope: dict[str, Any]) -> list[str] | None:
     return json_cells.checked_text(columns if kinds == {str} else list(map(str, columns)))
 
 
-def _finish(table: Table, envelope: dict[str, Any]) -> Table:
+def _finish(table: Table, envelope: Envelope, options: ReadOptions) -> Table:
+    if len(envelope) == 1:
+        return table
     rows, width = table.values.shape
+    table.options = {key: value for key, value in envelope.items() if key not in _TABLE_KEYS}
+    if rows == 1:
+        _refuse_columns_beside_data(table, options)
     if (names := _names(envelope)) is not None:
-        if len(names) != width:
-            raise json_cells.wrong_names(names, width)
+        json_cells.check_names(names, width)
         table.names = names
     if (index := envelope.get("index")) is not None:
-        if not isinstance(index, list) or not set(map(type, index)) <= {str, int, float}:
-            raise InvalidError("invalid_index", "index must be a list of strings or numbers.")
-        if len(index) != rows:
-            raise InvalidError("invalid_index", f"index has {len(index)} labels for {rows} rows.")
-        if float("inf") in index or float("-inf") in index:
-            raise InvalidError("invalid_index", "index has a label that is NaN or infinite.")
-        table.index = json_cells.checked_text(index)
-    table.options = {k: v for k, v in envelope.items() if k not in ("data", "columns", "index")}
+        table.index = _checked_index(index, rows, _reading(envelope, options).max_rows)
+    _mark_primary_key(table, envelope)
     return table
+
+
+def _refuse_columns_beside_data(table: Table, options: ReadOptions) -> None:
+    """Bare columns of which one is named `data` look like one row and unknown options."""
+    known = type(options).model_fields
+    for key, value in table.options.items():
+        is_like_data = isinstance(value, list | dict) and len(value) == table.values.shape[1]
+        if is_like_data and key not in known:
+            detail = f"There is no option {quoted(key)}.{suggestion(key, list(known))} {_WRAP}"
+            raise InvalidError("unknown_option", detail)
+
+
+def _checked_index(index: Any, rows: int, max_rows: int | None) -> list[Any]:
+    hint = f" {_WRAP}" if rows == 1 else ""
+    index = index[:max_rows] if isinstance(index, list) else None
+    if index is None or not set(map(type, index)) <= {str, int, float}:
+        raise InvalidError("invalid_index", f"index must be a list of strings or numbers.{hint}")
+    if len(index) != rows:
+        raise InvalidError("invalid_index", f"index has {len(index)} labels for {rows} rows.{hint}")
+    if float("inf") in index or float("-inf") in index:
+        raise InvalidError("invalid_index", "index has a label that is NaN or infinite.")
+    return json_cells.checked_text(index)
+
+
+def _mark_primary_key(table: Table, envelope: Envelope) -> None:
+    """pandas' `orient="table"` writes the index as columns, which its schema names."""
+    schema = envelope.get("schema", {})
+    if not isinstance(schema, dict):
+        raise InvalidError("invalid_columns", "schema must be an object, as pandas writes it.")
+    given = schema.get("primaryKey", [])
+    keys = set(map(str, given if isinstance(given, list) else [given]))
+    if not (keys and table.names):
+        return
+    for column in (at for at, name in enumerate(table.names) if name in keys):
+        table.labels[column] = Labels(table.cells(column), "row_names")
+        table.values[:, column] = np.nan
+        table.is_indexed = True
+        table.complete = False

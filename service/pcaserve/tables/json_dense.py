@@ -1,20 +1,21 @@
-"""A JSON matrix of numbers and nulls, straight from bytes into an array.
+"""The bulk reader: JSON rows or records of numbers and nulls, straight from bytes into an array.
 
 This is the only module that uses simdjson. It accepts or declines, and explains nothing: whatever
-it declines goes to the general reader, which finds the fault.
+it declines goes to `json_cells`, which finds the fault.
 """
 
 import re
 import threading
+from collections import defaultdict
 from typing import Any
 
 import numpy as np
+import orjson
 
-from pcaserve.engine.arrays import Floats
-from pcaserve.errors import TooLargeError
+from pcaserve.engine.arrays import Floats, Positions
 from pcaserve.tables.limits import Limits
-from pcaserve.tables.sources import Body, count_byte
-from pcaserve.tables.stack import Stack
+from pcaserve.tables.sources import count_byte
+from pcaserve.tables.table import Table
 
 try:
     from simdjson import Parser
@@ -23,158 +24,131 @@ except ImportError:  # it has no wheels for Python 3.14
 else:
     AVAILABLE = True
 
-# Slices stay in the cache, bound the parser's memory, and let other threads have the GIL.
-SLICE_BYTES = 1 << 18
+MIN_RECORD_BYTES = 1 << 14  # fewer records are quicker as Python objects
 # simdjson can't put null in a buffer, so this stands in. It is counted, in case a caller sent it.
 GAP = b"7e77"
+QUOTE, _BRACKET, _N = b'"[n'  # as integers, which are found sooner than bytes
+
+_SHORT_ROW_BYTES, _LONG_BYTES = 64, 1 << 21
+_BYTES_PER_PARSED_BYTE = 16
+_FLOAT = np.dtype(np.float64)
 _NULL = np.frombuffer(b"null", np.uint8)
 _SEPARATES = np.isin(np.arange(256), list(b"[], \t\r\n"))
-_BETWEEN_ROWS = re.compile(rb"[ \t\r\n]*,")
-_FILLING = bytes(set(range(256)) - set(b"[],"))
-_SHORT_ROW_BYTES, _LONG_BYTES = 64, 1 << 20
-_BYTES_PER_PARSED_BYTE = 16
-_MARGIN = 1.05  # later rows may be shorter
-_ROW = re.compile(rb"[ \t\r\n]*\[")
+_ALL_BUT_PUNCTUATION = bytes(set(range(256)) - set(b"[],"))
+# A key with the punctuation around it, and then the start of a number or of null.
+_KEY = re.compile(rb'[{,][ \t\r\n]*"[^"]*"[ \t\r\n]*:(?=[ \t\r\n]*[-\dn])')
 _local = threading.local()
 
 
-class Matrix:
-    """The rows `[…], […]` from `start` on. Call `advance`, then `finish`."""
-
-    def __init__(self, start: int) -> None:
-        self.start = self.at = start
-        self._stack: Stack | None = None
-        self._complete, self._declined = True, False
-
-    def advance(self, body: Body, limits: Limits) -> None:
-        """Take all slices but the last, which only the caller can find the end of."""
-        if not self._stack and (cut := self._next_cut(body, len(body))):
-            self._step(body, cut, limits)
-        if self._stack:
-            self._announce(body, self._stack, limits)
-        while cut := self._next_cut(body, len(body)):
-            self._step(body, cut, limits)
-
-    def finish(self, body: Body, end: int, limits: Limits) -> tuple[Floats, bool] | None:
-        """The rows, of which the last ends at `end`, and whether they are free of gaps."""
-        stopped_early = body.find(b"]", self.at + SLICE_BYTES, end - 1) >= 0
-        if stopped_early or not self._take(body, end, limits) or not self._stack:
-            return None
-        return self._stack.values, self._complete
-
-    def _announce(self, body: Body, stack: Stack, limits: Limits) -> None:
-        """Requests that reserved their memory slice by slice could each hold half, and wait."""
-        try:
-            limits.check(self._likely_rows(body, stack.rows, self.at), stack.width)
-        except TooLargeError:
-            quote = body.find(b'"', self.at)
-            more = count_byte(body, b"[", self.at, len(body) if quote < 0 else quote)
-            limits.check(stack.rows + more, stack.width)
-
-    def _likely_rows(self, body: Body, rows: int, read_to: int) -> int:
-        return int(_MARGIN * rows * (len(body) - self.start) / (read_to - self.start))
-
-    def _next_cut(self, body: Body, end: int) -> int:
-        """The end of a slice that more rows follow, or 0."""
-        if self._declined or not _ROW.match(body, self.at, end):
-            return 0
-        cut = body.find(b"]", self.at + SLICE_BYTES, end) + 1
-        return cut if cut and _BETWEEN_ROWS.match(body, cut, end) else 0
-
-    def _step(self, body: Body, cut: int, limits: Limits) -> None:
-        self._declined = body.find(b'"', self.at, cut) >= 0 or not self._take(body, cut, limits)
-        if not self._declined:
-            self.at = body.find(b",", cut) + 1
-
-    def _take(self, body: Body, cut: int, limits: Limits) -> bool:
-        if not AVAILABLE:
-            return False
-        if cut - self.at > _LONG_BYTES:
-            limits.reserve(_BYTES_PER_PARSED_BYTE * (cut - self.at))
-        text = b"".join((b"[", memoryview(body)[self.at : cut], b"]"))
-        gaps = text.find(b"n") >= 0
-        part = _parse_with_gaps(text) if gaps else _parse(text)
-        stack = self._stack
-        if part is None or (stack and part.shape[1] != stack.width):
-            return False
-        limits.check(len(part) + (stack.rows if stack else 0), part.shape[1])
-        if stack:
-            stack.add(part, self._likely_rows(body, stack.rows + len(part), cut))
-        else:
-            self._stack = Stack(part)
-        self._complete &= not gaps
-        return True
+def read(text: bytes, limits: Limits) -> Table | None:
+    """A list of rows or of records, from its opening bracket to its closing one."""
+    return _read_records(text, limits) if QUOTE in text else read_rows(text, limits)
 
 
-def read_rows(text: Body, limits: Limits) -> tuple[Floats, bool] | None:
-    """A text that is nothing but rows."""
-    matrix = Matrix(0)
-    matrix.advance(text, limits)
-    return matrix.finish(text, len(text), limits)
-
-
-def read_flat(body: Body, start: int, end: int, limits: Limits) -> tuple[Floats, bool] | None:
-    """The cells `1, 2, …` in `body[start:end]`, as one row."""
-    parts, complete = [], True
-    while start <= end:
-        cut = body.find(b",", start + SLICE_BYTES, end)
-        cut = end if cut < 0 else cut
-        text = b"".join((b"[", memoryview(body)[start:cut], b"]"))
-        if not (part := read_rows(text, Limits())):
-            return None
-        parts.append(part[0])
-        complete, start = complete and part[1], cut + 1
-        limits.reserve(16 * part[0].size * len(parts))
-    limits.check(1, sum(part.size for part in parts))
-    return np.hstack(parts) if parts[1:] else parts[0], complete
-
-
-def read_lines(text: bytes, rows: int, width: int) -> Floats | None:
-    """That many lines of `1,2,…`, without gaps."""
-    if not AVAILABLE or b"[" in text:
+def read_rows(text: bytes | bytearray, limits: Limits) -> Table | None:
+    """`[[…], […]]`, which must start with its bracket."""
+    if not AVAILABLE:
         return None
-    values, filled, start = np.empty((rows, width)), 0, 0
-    end = len(text) - text.endswith(b"\n")
-    while start <= end:
-        cut = text.find(b"\n", start + SLICE_BYTES, end)
-        cut = end if cut < 0 else cut
-        part = _parse(b"[[%b]]" % text[start:cut].replace(b"\n", b"],["), may_nest=False)
-        if part is None or part.shape[1] != width:
-            return None
-        values[filled : filled + len(part)] = part
-        filled, start = filled + len(part), cut + 1
-    return values
+    has_gaps = _N in text
+    values = _parse_with_gaps(text, limits) if has_gaps else _parse(text, limits)
+    if values is None:
+        return None
+    table = Table(values)
+    table.complete = not has_gaps
+    return table
 
 
-def _parse(text: bytes, *, may_nest: bool = True) -> Floats | None:
-    if not hasattr(_local, "parser"):
-        _local.parser = Parser()
-    # A parser keeps the memory of its largest document, so a very long row gets its own.
-    parser = _local.parser if len(text) <= _LONG_BYTES else Parser()
+def _parse(text: bytes | bytearray, limits: Limits) -> Floats | None:
+    if len(text) > _LONG_BYTES:  # a parser keeps the memory of its largest document
+        limits.reserve(_BYTES_PER_PARSED_BYTE * len(text))
+        parser = Parser()
+    else:
+        try:
+            parser = _local.parser
+        except AttributeError:
+            parser = _local.parser = Parser()
     try:
         rows: Any = parser.parse(text)
-        cells = np.frombuffer(rows.as_buffer(of_type="d")).reshape(len(rows), -1)
-        count, width = cells.shape
-        if len(text) > _SHORT_ROW_BYTES * count:
-            # `as_buffer` flattens any nesting, so a list in a cell shows only as an extra bracket.
-            nests = may_nest and count_byte(text, b"[") != count + 1
-            is_regular = not nests and set(map(len, rows)) == {width}
-        else:  # the punctuation tells as much, without an object for each row
-            row = b"[%b]" % (b"," * (width - 1))
-            is_regular = text.translate(None, _FILLING)[1:-1] == (row + b",") * (count - 1) + row
-    except (ValueError, TypeError, RuntimeError):
+        count = len(rows)
+        cells = rows.as_buffer(of_type="d")
+        width = cells.size // (8 * count)
+        is_one_row = count == 1 and text.rfind(_BRACKET) == 1
+        is_regular = is_one_row or _is_regular(text, rows, width)
+    except (ValueError, TypeError, RuntimeError, ZeroDivisionError):
         return None
-    return cells if is_regular and width else None
+    return np.ndarray((count, width), _FLOAT, cells) if is_regular and width else None
 
 
-def _parse_with_gaps(text: bytes) -> Floats | None:
-    codes = np.frombuffer(text, np.uint8).copy()
-    places = np.flatnonzero(codes == _NULL[0])[:, None] + np.arange(-1, 5)
+def _is_regular(text: bytes | bytearray, rows: Any, width: int) -> bool:
+    """`as_buffer` flattens any nesting, so it takes ragged rows, and lists in cells."""
+    count = len(rows)
+    if len(text) > _SHORT_ROW_BYTES * count:
+        return count_byte(text, b"[") == count + 1 and set(map(len, rows)) == {width}
+    # The punctuation tells as much, without an object for each short row.
+    row = b"[%b]" % (b"," * (width - 1))
+    return text.translate(None, _ALL_BUT_PUNCTUATION)[1:-1] == (row + b",") * (count - 1) + row
+
+
+def _parse_with_gaps(text: bytes | bytearray, limits: Limits) -> Floats | None:
+    filled = bytearray(text)
+    codes = np.frombuffer(filled, np.uint8)
+    places = np.flatnonzero(codes == _N)[:, None] + np.arange(-1, 5)  # null, and a byte each side
     words = codes.take(places, mode="clip")
     if (words[:, 1:5] != _NULL).any() or not _SEPARATES[words[:, ::5]].all():
         return None
     codes[places[:, 1:5]] = list(GAP)
-    values = _parse(codes.tobytes())
-    if values is None or np.count_nonzero(gaps := values == float(GAP)) != len(places):
+    values = _parse(filled, limits)
+    if values is None:
         return None
-    return np.where(gaps, np.nan, values)
+    gaps = values == float(GAP)
+    return np.where(gaps, np.nan, values) if np.count_nonzero(gaps) == len(places) else None
+
+
+def _read_records(text: bytes, limits: Limits) -> Table | None:
+    """Records that are all spelled like the first become rows, once their keys are blanked."""
+    if not AVAILABLE or len(text) < MIN_RECORD_BYTES:
+        return None
+    first_end = text.find(b"}") + 1
+    first = text[1:first_end]
+    keys = _KEY.findall(first)
+    try:
+        names = list(orjson.loads(first))
+    except orjson.JSONDecodeError:
+        return None
+    if not names or not len(names) == len(keys) == first.count(b":"):
+        return None
+
+    rows = bytearray(text)
+    codes = np.frombuffer(rows, np.uint8)
+    colons = np.flatnonzero(codes == ord(":"))
+    if len(colons) % len(keys):
+        return None
+    starts = colons.reshape(-1, len(keys)) - np.array([len(key) - 1 for key in keys])
+    between_records = text.find(b"{", first_end) - first_end
+    ends = np.append(starts[1:, 0] - between_records - 1, len(text) - 2)
+    if not _blank(rows, starts, keys):
+        return None
+    if (ends < starts[:, -1]).any() or (codes[ends] != ord("}")).any():
+        return None
+    codes[starts[:, 0]] = ord("[")
+    codes[ends] = ord("]")
+    table = read_rows(rows, limits)
+    if table is None or table.values.shape != starts.shape:
+        return None
+    table.names = names
+    return table
+
+
+def _blank(text: bytearray, starts: Positions, keys: list[bytes]) -> bool:
+    """Leave a comma in place of each key. False if one isn't where it should be."""
+    by_length = defaultdict(list)
+    for column, key in enumerate(keys):
+        by_length[len(key)].append(column)
+    for length, columns in by_length.items():
+        pieces = np.ndarray(len(text) - length + 1, f"V{length}", text, strides=(1,))
+        places = starts[:, columns].ravel()
+        expected = b"".join([keys[column] for column in columns]) * len(starts)
+        if places[-1] >= len(pieces) or pieces[places].tobytes() != expected:
+            return False
+        pieces[places] = b",".ljust(length)
+    return True

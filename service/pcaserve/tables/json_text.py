@@ -19,7 +19,9 @@ def parse(body: Body) -> Any:
         pass
     else:
         # orjson lets a repeated key win silently; then there are more colons than keys.
-        if body.count(b":") == _count_keys(document):
+        # A list's or a record's own count usually settles that, without a look at each value.
+        colons = body.count(b":")
+        if colons == _count_keys(document, 0) or colons == _count_keys(document, 2):
             return document
     try:
         return json.loads(body, object_pairs_hook=_without_repeats, parse_constant=_infinite)
@@ -40,13 +42,19 @@ def _infinite(_: str) -> float:
     return float("inf")  # even for NaN, which would pass for a missing cell
 
 
-def _count_keys(document: Any) -> int:
-    if isinstance(document, dict):
-        data = document.get("data")
-        return len(document) + (_count_keys(data) if isinstance(data, list) else 0)
-    if isinstance(document, list):
-        return sum(len(row) for row in document if type(row) is dict)
-    return 0
+def _count_keys(value: Any, depth: int) -> int:
+    """Only where a table has keys. To count too few just costs a second parse."""
+    if type(value) is list:
+        has_records = value and type(value[0]) is dict
+        return sum(len(row) for row in value if type(row) is dict) if has_records else 0
+    if type(value) is not dict:
+        return 0
+    count = len(value)
+    if depth:
+        for inner in value.values():
+            if type(inner) in (list, dict):
+                count += _count_keys(inner, depth - 1)
+    return count
 
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

@@ -1,10 +1,13 @@
 """JSON Lines: a record or a list on each line."""
 
+import sys
 from collections.abc import Iterator
+from itertools import islice
 from typing import Any, BinaryIO
 
 from pcaserve.errors import PcaserveError, UnreadableError
-from pcaserve.tables import json_batches
+from pcaserve.tables import json_cells, json_dense
+from pcaserve.tables.json_cells import Slice
 from pcaserve.tables.json_text import parse
 from pcaserve.tables.limits import Limits
 from pcaserve.tables.read_options import ReadOptions
@@ -16,25 +19,30 @@ BLOCK_BYTES = 1 << 20
 
 
 def read(body: Body, options: ReadOptions, limits: Limits) -> Table:
-    return json_batches.read(lambda: _parts(BodyFile(body), options, limits), options, limits)
+    return json_cells.read(lambda: _slices(BodyFile(body), options, limits), options, limits)
 
 
 def read_batches(file: BinaryIO, options: ReadOptions, limits: Limits) -> Iterator[Table]:
-    return json_batches.batches(_parts(file, options, limits), options, limits)
+    return json_cells.read_batches(_slices(file, options, limits), options, limits)
 
 
-def _parts(file: Source, options: ReadOptions, limits: Limits) -> Iterator[json_batches.Part]:
+def _slices(file: Source, options: ReadOptions, limits: Limits) -> Iterator[Slice]:
+    left = options.max_rows or sys.maxsize
     for first_line, block, _ in Blocks(file, options.encoding, limits, BLOCK_BYTES):
         numbered = enumerate(block.split(b"\n"), first_line)
-        if not (texts := {line: bare for line, text in numbered if (bare := text.strip())}):
+        texts = {line: bare for line, text in numbered if (bare := text.strip())}
+        if len(texts) > left:  # later lines needn't even be JSON
+            texts = dict(islice(texts.items(), left))
+        if not texts:
             continue
-        rows = None
+        left -= len(texts)
+        table = None
         if {text[:1] + text[-1:] for text in texts.values()} <= {b"[]", b"{}"}:
-            rows = json_batches.as_numbers(b",".join(texts.values()), limits)
-        if rows is not None and json_batches.length(rows) == len(texts):
-            yield rows, list(texts)
+            table = json_dense.read(b"[%b]" % b",".join(texts.values()), limits)
+        if table is not None and len(table.values) == len(texts):
+            yield Slice(table, list(texts))
         else:
-            yield [_parse(text, line) for line, text in texts.items()], list(texts)
+            yield Slice([_parse(text, line) for line, text in texts.items()], list(texts))
 
 
 def _parse(text: bytes, line: int) -> Any:

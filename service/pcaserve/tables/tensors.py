@@ -7,7 +7,8 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from pcaserve.errors import InvalidError, UnreadableError
-from pcaserve.tables import json, json_batches, json_slices, npy
+from pcaserve.tables import json, npy
+from pcaserve.tables.json_slices import BYTES_PER_PARSED_BYTE, Slices
 from pcaserve.tables.json_text import parse
 from pcaserve.tables.limits import Limits
 from pcaserve.tables.read_options import ReadOptions
@@ -80,16 +81,16 @@ def read(body: Body, header_length: str, limits: Limits) -> tuple[InferenceReque
 
 def _read_json(text: Body, limits: Limits) -> tuple[InferenceRequest, Table | None]:
     anything = Limits(limits.max_bytes, max_columns=limits.max_cells)  # flat data is one long row
-    if found := json.cut_out_numbers(text, anything):
+    if found := Slices(text, anything).cut_out_numbers():
         request = _validated(parse(found[1]))
         if request.inputs[0].data == []:
             return request, found[0]
-    limits.reserve(json_slices.BYTES_PER_PARSED_BYTE * len(text))
+    limits.reserve(BYTES_PER_PARSED_BYTE * len(text))
     request = _validated(parse(text))
     if not (data := request.inputs[0].data):
         return request, None
     rows = data if isinstance(data[0], list) else [data]
-    return request, json_batches.read(lambda: [(rows, None)], ReadOptions(), anything)
+    return request, json.read_document(rows, ReadOptions(), anything)
 
 
 def _validated(document: Any) -> InferenceRequest:
