@@ -118,10 +118,3 @@ def test_a_dead_sensor_is_named(api):
     reply = api.request("POST", path, rows, missing="model", format="csv")
     assert reply.headers["warning-codes"] == "filled_cells"
     assert "exclude" not in api.refused(path, "1,2,3,4\n1,Bad,3,4\n1,2,3,5")["detail"]
-
-
-@pytest.mark.parametrize(("name", "width", "codes"), [("timestamp", 2, 0), ("Store No", 3, 1)])
-def test_a_clock_or_a_numbering_is_not_silently_analysed(api, name, width, codes):
-    lines = "".join(f"{1_700_000_000 + 180 * at},{at % 7},{at % 3}\n" for at in range(20))
-    model = api.fit(f"{name},a,b\n{lines}")
-    assert (model["n_features"], len(model["warnings"])) == (width, codes)

@@ -30,7 +30,9 @@ def test_each_example_works(tmp_path, wine):
         api = Api(server.client)
         model, other = (api.fit(openapi.TABLE, n_components=2, updatable=True) for _ in range(2))
         classes = [[*row, "ab"[at % 2]] for at, row in enumerate(openapi.TABLE["data"])]
-        lda = api.fit(classes, method="lda", label=3)
+        lda = api.fit(
+            {"data": classes, "columns": [*openapi.TABLE["columns"], "k"]}, method="lda", label="k"
+        )
         examples = [(route, *example_of(route)) for route in ROUTES if example_of(route)[0]]
         assert len(examples) > 20
         for route, body, query in examples:

@@ -13,7 +13,7 @@ from tests.support.server import pcaserve
     ("body", "status", "code", "row", "column"),
     [
         ("[[1,2]]", 422, "too_few_rows", None, None),
-        ('[[true,"2"]]', 422, "not_a_number", 0, 0),
+        ('[[true,"2"]]', 422, "not_a_number", 0, 1),
         ('[[1,2],[3,"x"],[5,6]]', 422, "not_a_number", 1, 1),
         ('[[1,"2"],[3,"4"]]', 422, "not_a_number", 0, 1),
         ("[[1,2,3],[4],[5,6]]", 422, "ragged_row", 1, None),

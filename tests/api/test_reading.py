@@ -309,7 +309,7 @@ def test_a_charset_is_obeyed(api, stream):
         (b"$FL2@(#) IBM", "SPSS"),
         (b"MATLAB 5.0 MAT-file, Platform", "MATLAB"),
         (b"\x89HDF\r\n\x1a\n", "HDF5"),
-        (gzip.compress(b"X\n\0\0\0\3\0\4"), "R file"),
+        (gzip.compress(b"X\n\0\0\0\3\0\4", mtime=0), "R file"),
     ],
 )
 def test_other_programs_files_are_named(api, body, name):

@@ -148,7 +148,7 @@ def test_what_cannot_merge(api):
 def test_a_stream_warns_as_a_fit_in_memory_does(api):
     text = "n,a,a\n" + "".join(f"{at},{at % 7},{at % 3}\n" for at in range(30))
     warnings = api.fit(text, stream=True)["warnings"]
-    assert [each["code"] for each in warnings] == ["duplicate_names", "running_number"]
+    assert [each["code"] for each in warnings] == ["duplicate_names", "column_set_aside"]
     assert warnings == api.fit(text)["warnings"]
 
 

@@ -204,7 +204,7 @@ def test_a_primary_key_is_no_feature(either_size, keys):
 
 @pytest.mark.parametrize("orient", ["list", "dict", "split"])
 def test_dicts_from_python(orient):
-    table = objects.read(FRAME.to_dict(orient), ReadOptions())
+    table, _ = objects.read(FRAME.to_dict(orient), ReadOptions())
     assert_array_equal(numbers(table), NUMBERS)
 
 

@@ -20,7 +20,7 @@ def form(files, **fields):
 @pytest.mark.parametrize(
     ("sent", "upload"),
     [
-        ((PACKED, "Text/CSV; charset=utf-8", "GZIP"), Upload(CSV, "text/csv", [])),
+        ((PACKED, "Text/CSV; charset=utf-8", "GZIP"), Upload(CSV, "text/csv", [], "utf-8")),
         ((PACKED, "application/gzip", ""), Upload(CSV, "", [])),
         ((CSV, "", "identity"), Upload(CSV, "", [])),
         (form({"file": CSV}, label=["a", "é"]), Upload(CSV, "", [("label", "a"), ("label", "é")])),

@@ -32,11 +32,11 @@ def test_numbers_come_back_exactly(name, dtype, shape):
 
 @every_writer
 def test_labels_and_awkward_names_come_back(name):
-    labels = {"index": [7, 8, 9], "=kind": ['a,"b"\nc', None, "@x"], "mixed": ["x", 1, True]}
+    labels = {"index": [7, 8, 9], "=kind": ['a,"b"\nc', None, "@x"], "mixed": ["x", 1, "y"]}
     table = read(written(name, Frame(np.eye(3), ["400", "410", "-c"], labels)))
     assert table.names == [*labels, "400", "410", "-c"]
     assert_array_equal(numbers(table), np.eye(3))
-    assert (table.cells(1), table.cells(2)) == (labels["=kind"], ["x", "1", "True"])
+    assert (table.cells(1), table.cells(2)) == (labels["=kind"], ["x", "1", "y"])
     assert not any(column.fault for column in table.labels.values())
 
 

@@ -71,7 +71,7 @@ def sum_rows(work: Callable[[Floats], Floats], rows: Floats, min_rows: int) -> F
 def by_column(operation: np.ufunc, block: Floats) -> Floats:
     """`operation.reduce` down the columns. numpy is slow on short rows, so 64 are laid as one."""
     rows, width = block.shape
-    if width < 128 and rows > 256 and rows % 64 == 0 and block.flags.c_contiguous:
+    if width < 128 and rows > 256 and rows % 64 == 0 and not block.flags.f_contiguous:
         block = operation.reduce(block.reshape(-1, 64 * width)).reshape(64, width)
     reduced: Floats = operation.reduce(block)
     return reduced

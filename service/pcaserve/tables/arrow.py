@@ -31,6 +31,12 @@ def read(body: Body, options: ReadOptions, limits: Limits) -> Table:
         return reading.whole(batches, batches.schema, rows, options, limits)
 
 
+def declared_bytes(body: Body) -> int:
+    with reading.refusing("invalid_arrow", "Arrow"):
+        messages = pa.ipc.MessageReader.open_stream(_stream_in(pa.py_buffer(body)))
+        return sum(arrow_sizes.size(message).bytes for message in messages)
+
+
 def read_frame(frame: Any, options: ReadOptions, limits: Limits) -> Table:
     """An Arrow or pandas table, or any other that Arrow takes."""
     try:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from pcaserve.engine.arrays import Floats
-from pcaserve.engine.blocks import blocks, by_column, map_spans
+from pcaserve.engine.blocks import BLOCK_CELLS, blocks, by_column, map_spans
 from pcaserve.errors import InvalidError
 from pcaserve.tables.table import Table
 
@@ -95,9 +95,13 @@ class Extremes:
 
 
 def _range_of(values: Floats) -> tuple[Floats, Floats]:
+    if values.size <= BLOCK_CELLS:
+        columns = np.asfortranarray(values)  # or numpy would pay for each row
+        return np.fmin.reduce(columns), np.fmax.reduce(columns)
+
     def of_span(span: slice) -> list[Floats]:
-        parts = [values[block] for block in blocks(span, values.shape[1])]
+        parts = (np.ascontiguousarray(values[block]) for block in blocks(span, values.shape[1]))
         return [by_column(extreme, part) for part in parts for extreme in (np.fmin, np.fmax)]
 
-    ends = np.array([end for ends in map_spans(of_span, *values.shape) for end in ends])
+    ends = np.concatenate(list(map_spans(of_span, *values.shape)))
     return np.fmin.reduce(ends), np.fmax.reduce(ends)

@@ -130,8 +130,9 @@ def choose(
     left_out: dict[int, str] = dict.fromkeys(locate(table, options.exclude, "exclude"), "excluded")
     left_out |= serving or {}
     carried: list[Carried] = []
+    is_literal = options.__dict__.get("literal")
     if options.features is None:
-        for at, role in () if options.__dict__.get("literal") else roles.judged(table):
+        for at, role in () if is_literal else roles.judged(table):
             if role and at not in left_out:
                 carried.append(Carried(at, table.names[at] if table.names else None, role))
             elif doubts and at not in left_out:
@@ -148,7 +149,10 @@ def choose(
         raise no_numbers()
     names = None if table.names is None else [table.names[at] for at in positions]
     na_values = options.__dict__.get("na_values", ())
-    return Columns(width, positions, names, carried, conventions_of(table), na_values)
+    conventions = conventions_of(table)
+    if is_literal:
+        conventions = replace(conventions, literal=True)
+    return Columns(width, positions, names, carried, conventions, na_values)
 
 
 def conventions_of(table: Table) -> Conventions:

@@ -30,6 +30,9 @@ class Codec(Protocol):
         self, file: BinaryIO, options: ReadOptions, limits: Limits
     ) -> Iterator[Table]: ...
 
+    def declared_bytes(self, body: Body) -> int:
+        """Of a format that is compressed: about what its table takes in memory."""
+
     def write(self, frame: Frame) -> Chunks: ...
 
 
@@ -39,15 +42,25 @@ class Format:
     module: str
     media_types: tuple[str, ...]
     matches: Callable[[Body], object]  # whether the first bytes show this format
-    # The longest body that takes a millisecond or a few. One that can expand is never quick.
+    # The longest body that takes a millisecond or a few, once any compression is undone.
     quick_bytes: float = 0
     quick_columns: float = 0  # the same for a reply, since writers spend time on each column
-    slow_to_import: bool = False
+    is_columnar: bool = False  # so it may be compressed, and its library is slow to import
     is_typed_by_hand: bool = False  # so that `reading` has a grid of text to judge
 
+    def reads_quickly(self, body: Body) -> bool:
+        if not 0 < len(body) < self.quick_bytes:
+            return False
+        if self.is_columnar:
+            return self._is_imported and self.codec.declared_bytes(body) < 4 * self.quick_bytes
+        return not (may_expand(body) if self is JSON else _is_foreign(body))
+
     def writes_quickly(self, columns: int) -> bool:
-        is_imported = "codec" in self.__dict__
-        return columns < self.quick_columns and (is_imported or not self.slow_to_import)
+        return columns < self.quick_columns and (self._is_imported or not self.is_columnar)
+
+    @property
+    def _is_imported(self) -> bool:
+        return "codec" in self.__dict__
 
     @cached_property
     def codec(self) -> Codec:
@@ -126,7 +139,8 @@ ARROW = Format(
     ),
     re.compile(rb"\xff\xff\xff\xff|ARROW1\x00").match,
     quick_columns=200,
-    slow_to_import=True,
+    quick_bytes=1 << 16,
+    is_columnar=True,
 )
 PARQUET = Format(
     "parquet",
@@ -134,7 +148,8 @@ PARQUET = Format(
     ("application/vnd.apache.parquet", "application/x-parquet", "application/parquet"),
     re.compile(rb"PAR1[\x00-\x08\x0e-\x1f]").match,  # PAR1 alone could be a column's name
     quick_columns=500,
-    slow_to_import=True,
+    quick_bytes=1 << 16,
+    is_columnar=True,
 )
 WORKBOOK = Format(
     "workbook",
@@ -223,10 +238,7 @@ def if_quick(body: Body, media_type: str) -> Format | None:
     format = _BY_MEDIA_TYPE.get(media_type)
     if format is None and media_type in _UNDECLARED:
         format = _by_first_bytes(body)
-    if format is None or not 0 < len(body) < format.quick_bytes:
-        return None
-    is_odd = may_expand(body) if format is JSON else _is_foreign(body)
-    return None if is_odd else format
+    return format if format and format.reads_quickly(body) else None
 
 
 def may_expand(json: Body) -> bool:

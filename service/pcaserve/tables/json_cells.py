@@ -146,6 +146,7 @@ def _tables(
             for labels in table.labels.values():
                 if labels.fault:
                     _at_line(labels.fault, part.lines)
+        table.is_keyed = type(first) is dict
         offset += len(table.values)
         yield table
 

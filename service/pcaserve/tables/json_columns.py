@@ -60,6 +60,7 @@ def read(
                 )
                 raise PlacedError("ragged_row", what, column=names.index(name), column_name=name)
         table = json_cells.empty_table(rows, len(names), names, limits)
+    table.is_keyed = True
     absent = [None] * len(table.values)
     json_cells.fill_columns(table, (data.get(name, absent) for name in names), options)
     return table

@@ -69,7 +69,7 @@ def _read_array(array: np.ndarray, options: ReadOptions) -> Table:
 
 def _plain(value: Any) -> Any:
     """As a parser of JSON would give it: lists, dicts and Python's own numbers."""
-    if isinstance(value, np.ndarray | np.generic):
+    if hasattr(value, "tolist"):  # numpy's, or a pandas column
         value = value.tolist()
     if isinstance(value, list | tuple):
         is_plain = set(map(type, value)) <= {float, int}

@@ -32,6 +32,12 @@ def read(body: Body, options: ReadOptions, limits: Limits) -> Table:
         return reading.whole(batches, schema, rows, options, limits)
 
 
+def declared_bytes(body: Body) -> int:
+    with reading.refusing("invalid_parquet", "Parquet"):
+        groups = list(parquet_sizes.row_groups(pa.BufferReader(pa.py_buffer(body)), body))
+    return sum(each.bytes + 8 * (rows + each.values) for rows, chunks in groups for each in chunks)
+
+
 def read_batches(file: BinaryIO, options: ReadOptions, limits: Limits) -> Iterator[Table]:
     """The file must be seekable, since its description is at its end."""
     with reading.refusing("invalid_parquet", "Parquet"):

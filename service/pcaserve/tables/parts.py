@@ -100,15 +100,14 @@ class PartSelector:
     def _add(self, rows: Selection) -> None:
         report = rows.report()
         report.pop("dropped_rows", None)  # there could be any number
-        if self._report is None:
-            self.warnings += rows.notices() if not self._of_model else ()
-        elif self.has_started_over:
-            self._report["rows_dropped"] = self._report["rows_read"]
-            self._report["missing_cells"] += self._report["rows_read"]
         self.warnings += [each for each in rows.table.warnings if each not in self.warnings]
         if self._report is None:
             self._report = report
+            self.warnings += () if self._of_model else rows.notices()
         else:
+            if self.has_started_over:
+                self._report["rows_dropped"] = self._report["rows_read"]
+                self._report["missing_cells"] += self._report["rows_read"]
             self._report = summed(self._report, report)
             if self._chooses:
                 self._report["columns_analysed"] = report["columns_analysed"]

@@ -36,7 +36,9 @@ def judged(table: Table) -> Iterator[tuple[int, Role | None]]:
         return
     names = table.names or [""]
     for at, name in enumerate(names):
-        if at in table.labels or (at and not _may_name_rows(name)):
+        # Whole numbers may need no name at the left, and most columns are neither.
+        may_count = at == 0 and is_typed_by_hand and not table.values.item(0) % 1 > 0
+        if at in table.labels or not (may_count or _may_name_rows(name)):
             continue
         if not len(values := _present(table, at)):
             continue
@@ -66,7 +68,10 @@ def counts_up(name: str, values: Floats) -> bool:
     """Whether a column that is analysed deserves a warning."""
     if len(values) < MIN_ROWS:
         return False
-    if abs(values[-1] - values[0]) == len(values) - 1 and (np.abs(np.diff(values)) == 1).all():
+    first, second, third = values[:3].tolist()
+    if not (first < second < third or first > second > third):
+        return False
+    if abs(values[-1] - first) == len(values) - 1 and (np.abs(np.diff(values)) == 1).all():
         return _is_ordered(values)
     return bool(name) and _of_leftmost(name, values) is not None
 

@@ -11,6 +11,7 @@ from pydantic import Field
 from pcaserve.engine.arrays import Flags, Floats, Positions, all_finite
 from pcaserve.engine.blocks import map_spans
 from pcaserve.engine.impute import ImputeOptions, Method, impute
+from pcaserve.engine.moments import NARROW
 from pcaserve.engine.sample import Sample
 from pcaserve.errors import InvalidError, PcaserveError, quoted
 from pcaserve.fields import Notice
@@ -251,7 +252,7 @@ def select(
             fault.hints.append("Or leave the column out with exclude.")
             fault.remedies.append({"exclude": [table.key_of(fault.column or 0)]})
         raise fault
-    values = table.values if columns.is_everything else table.values.take(columns.positions, axis=1)
+    values = table.values if columns.is_everything else _taken(table.values, columns.positions)
     if na_values:
         values = without_codes(values, na_values)
     complete = table.complete and not na_values
@@ -332,6 +333,13 @@ def with_gaps(cells: Sequence[Label], table: Table) -> Sequence[Label]:
     is_coded = 3 * len(codes) > 2 * len(others) and any(len(str(each)) == 2 for each in codes)
     gaps = GAPS - {"NA"} if is_coded and not others <= {"YES", "NO"} else GAPS
     return [None if cell in gaps else cell for cell in cells]
+
+
+def _taken(values: Floats, positions: list[int]) -> Floats:
+    """Labels mostly stand at the sides, and then the numbers between them need no copy."""
+    start, stop = positions[0], positions[-1] + 1
+    is_run = stop - start > NARROW and positions == list(range(start, stop))
+    return values[:, start:stop] if is_run else values.take(positions, axis=1)
 
 
 def _faults(table: Table, columns: Sequence[int]) -> Iterator[InvalidError]:

@@ -13,6 +13,7 @@ Kind = Literal["xlsx", "xls", "ods"]
 _OLE_MAGIC = b"\xd0\xcf\x11\xe0"
 # In xls: the record BOF, perhaps WriteProtect, and then FilePass.
 _ENCRYPTED_XLS = re.compile(rb"\x09\x08\x10\0.{16}(\x86\0\0\0)?\x2f\0", re.DOTALL)
+_may_be_sheet = re.compile(r"(?i)(xl/.*sheet[^/]*|content)\.xml").fullmatch
 _READ_BYTES = 1 << 18
 
 
@@ -36,9 +37,9 @@ def explain_ole(body: bytes) -> None:
 
 
 def mentions(body: bytes, word: bytes) -> bool:
-    """Whether any XML in the archive has the word."""
+    """Whether any sheet in the archive has the word."""
     with zipfile.ZipFile(io.BytesIO(body)) as archive:
-        names = [name for name in archive.namelist() if name.lower().endswith(".xml")]
+        names = [name for name in archive.namelist() if _may_be_sheet(name)]
         return any(_has_word(archive, name, word) for name in names)
 
 

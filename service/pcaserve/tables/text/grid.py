@@ -126,7 +126,7 @@ class Grid:
         if not plain or not self._outline.takes_whole(lines):
             return None
         self.limits.check(*parsed.values.shape)
-        if not self.notation.is_settled and (parsed.values % 1 > 0).any():
+        if not self.notation.is_settled and (parsed.values > np.floor(parsed.values)).any():
             self.notation = self.notation._replace(is_settled=True)
         return self._table(parsed, lines)
 
@@ -157,12 +157,12 @@ class Grid:
     def _table(self, parsed: Parsed, lines: Sequence[int]) -> Table:
         starts = np.arange(lines[0], lines[-1] + 1) if isinstance(lines, range) else np.array(lines)
         table = Table(parsed.values, self.names, lines=starts, reading=self.reading)
-        if not self._options.literal:
+        if parsed.spelled and not self._options.literal:
             table.captions = _captions(parsed.spelled.values())
         for at, column in parsed.spelled.items():
             self._put(table, at, column)
-        if not self._has_numbers.all():
-            unknown = np.flatnonzero(~self._has_numbers)
+        self._has_numbers |= table.values[0] == table.values[0]  # which NaN isn't
+        if unknown := list({*(~self._has_numbers).nonzero()[0].tolist()} - self.text):
             self._has_numbers[unknown] = ~np.isnan(table.values[:, unknown]).all(axis=0)
         self.reading["decimal"] = self.notation.decimal or "."
         table.conventions = Conventions(

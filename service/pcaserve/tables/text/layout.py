@@ -75,7 +75,7 @@ class _Sample:
     """The top of a table, judged against a few rows from further down."""
 
     def __init__(self, rows: Rows, notation: Notation) -> None:
-        self.rows, self.lines, self.notation = _first_table(rows.cells), rows.lines, notation
+        self.rows, self.lines, self.notation = _first_table(rows), rows.lines, notation
         body = probes(self.rows, 5)
         widths = list(map(len, body))
         self.width = max(widths, key=lambda width: (widths.count(width), width))
@@ -281,10 +281,11 @@ class _Sample:
         return fits, not is_comment(row), len(set(self._contents(row)[1])), adjoins
 
 
-def _first_table(rows: list[list[str]]) -> list[list[str]]:
+def _first_table(top: Rows) -> list[list[str]]:
     """The top rows, up to any line without numbers that follows a run of rows with several."""
-    rows = rows[:SAMPLE_ROWS]
-    if len({*map(len, rows)}) == 1 and all(row[-1][:1] in "-0123456789" for row in rows[1:]):
+    rows = top.cells[:SAMPLE_ROWS]
+    has_blank_lines = top.lines[len(rows) - 1] - top.lines[0] >= len(rows)
+    if len(set(map(len, rows))) == 1 and not has_blank_lines:
         return rows
     run = 0
     for at, row in enumerate(rows):
