@@ -12,6 +12,7 @@ from starlette.requests import ClientDisconnect
 from starlette.types import Receive, Scope
 
 from pcaserve.errors import StalledError, TooLargeError
+from pcaserve.scheduling import tasks
 from pcaserve.settings import MB
 from pcaserve.tables.memory import LARGE_BYTES, buffers
 from pcaserve.tables.sources import Body
@@ -117,7 +118,8 @@ class Pipe(io.RawIOBase):
 
     def readinto(self, buffer: Any) -> int:
         while self._more and not self._piece:
-            piece, self._more = (self._next or self._fetch()).result()
+            with tasks.waiting():
+                piece, self._more = (self._next or self._fetch()).result()
             self._next = self._fetch() if self._more else None
             self._piece, self._size = memoryview(piece), self._size + len(piece)
             if self._size > self._limit:

@@ -15,19 +15,21 @@ from typing import Any, TypeVar
 from urllib.parse import quote
 
 from fastapi import Request
+from starlette.requests import ClientDisconnect
 from starlette.types import Receive, Scope
 
-from pcaserve.api.admission import BYTES_PER_BODY_BYTE, Allowance, Ticket
 from pcaserve.api.body import BodyReader, Pipe, too_large
 from pcaserve.api.services import Services
 from pcaserve.engine.threads import one_blas_thread
 from pcaserve.errors import InvalidError, TooLargeError
-from pcaserve.models.costs import Cost
 from pcaserve.models.folding import Folded, fold_tables
 from pcaserve.models.model import Model
 from pcaserve.models.model_options import ModelOptions
 from pcaserve.models.rows import Blank, MatchOptions
+from pcaserve.models.work import Cost
 from pcaserve.options import Options
+from pcaserve.scheduling import tasks
+from pcaserve.scheduling.tasks import Task
 from pcaserve.settings import MB
 from pcaserve.store.models import Models
 from pcaserve.tables import formats, json_slices, json_text, reading, upload
@@ -48,7 +50,11 @@ Matching = TypeVar("Matching", bound=MatchOptions)
 LOOP_WORK, LIGHT_WORK = 4e6, 2e8  # in multiply-adds
 LOOP_BODY_BYTES, LIGHT_BODY_BYTES = 1 << 16, MB
 LOOP_CELLS = 1 << 16
-STREAM_BYTES = 128 * MB
+LONG_WORK = 2e11  # some ten seconds of a CPU or more
+BYTES_PER_BODY_BYTE = 3
+STREAM_BYTES = 64 * MB  # what is fetched and parsed ahead
+WATCH_SECONDS = 0.1
+QUEUE_SECONDS = 5.0  # for memory
 
 
 class ApiRequest(Request):
@@ -60,8 +66,10 @@ class ApiRequest(Request):
     reply_format: Format | None = None  # if not JSON
     is_small = True
     _body_bytes = 0
+    _table: Table | None = None  # until its memory has been counted
     _lease: memoryview | None = None
-    _ticket: Ticket | None = None
+    _task: Task | None = None
+    _watcher: asyncio.Task[None] | None = None
     _digest: hashlib._Hash | None = None
 
     def __init__(self, scope: Scope, receive: Receive) -> None:
@@ -88,6 +96,10 @@ class ApiRequest(Request):
     def idempotency_key(self) -> bytes | None:
         return self.raw_headers.get(b"idempotency-key")
 
+    @property
+    def route_path(self) -> str:
+        return str(self.scope["route"].path)
+
     def fingerprint(self) -> str:
         """Equal for a request and its retry, even if the form's boundary is new."""
         body = self._digest or hashlib.sha256(self.content)
@@ -101,12 +113,12 @@ class ApiRequest(Request):
         if reader.length > limit:
             raise too_large(limit)
         if reader.length > LOOP_BODY_BYTES:
-            await self.ticket.reserve_before_upload(reader.length * BYTES_PER_BODY_BYTE)
+            await self.task.reserve_soon(reader.length * BYTES_PER_BODY_BYTE)
         body, more = await reader.read(reader.length or LOOP_BODY_BYTES)
         if more:  # of unknown length, so memory is reserved as it is needed
             body = bytearray(body)
             while more and len(body) <= limit:
-                await self.ticket.reserve_before_upload((len(body) + MB) * BYTES_PER_BODY_BYTE)
+                await self.task.reserve_soon((len(body) + MB) * BYTES_PER_BODY_BYTE)
                 piece, more = await reader.read(MB)
                 body += piece
         if len(body) > limit:
@@ -115,12 +127,14 @@ class ApiRequest(Request):
         self._body_bytes = len(body)
         self._lease = reader.lease
         self.is_small = len(body) <= LOOP_BODY_BYTES
+        if not self.is_small:
+            await self.hold(len(body))
 
     async def open_stream(self) -> None:
         reader, limit = self._reader(), int(self.services.settings.max_stream_mb * MB)
         if reader.length > limit:
             raise too_large(limit, "--max-stream-mb")
-        await self.ticket.reserve_before_upload(min(STREAM_BYTES, self.services.admission.budget))
+        await self.hold(min(STREAM_BYTES, self.task.memory.budget // 2))
         self.pipe = Pipe(reader, limit)
         self.is_small = False
         if self.idempotency_key is not None:
@@ -143,8 +157,20 @@ class ApiRequest(Request):
         """What `decode` makes of the body, once that is out of any form or compression."""
         if is_quick and self.is_small and not self._is_wrapped():
             return decode(self._noted(Upload(self.content, self.media_type, (), self._charset)))
-        needs_cpu = self._body_bytes > LIGHT_BODY_BYTES
-        return await self._on_thread(lambda: decode(self._noted(self._unwrapped())), needs_cpu)
+        is_light = self._body_bytes <= LIGHT_BODY_BYTES
+        return await self._on_thread(lambda: decode(self._noted(self._unwrapped())), is_light)
+
+    async def skim(self) -> None:
+        """Read the body only for its fingerprint."""
+
+        def drain(pipe: Pipe) -> None:
+            while pipe.read(MB):
+                pass
+
+        if pipe := self.pipe:
+            await self._on_thread(lambda: drain(pipe), is_light=False)
+        else:
+            await self.read(lambda file: None)
 
     async def read_options(self, kind: type[AnyOptions], in_query: Options) -> AnyOptions:
         """A body that is nothing but options."""
@@ -167,7 +193,7 @@ class ApiRequest(Request):
         def decode(file: Upload) -> tuple[T, Reading]:
             table, given = reading.read(file, options, self.limits, known, format)
             self.content = file.body = b""  # their memory is better spent on the work
-            self._lease = None
+            self._lease, self._table = None, table
             if table.values.size > LOOP_CELLS:
                 self.is_small = False
             self.choose_format(given.__dict__.get("format"))
@@ -196,10 +222,12 @@ class ApiRequest(Request):
             limits = self.limits
             file, content_type = io.BufferedReader(self.pipe), self.header(b"content-type")
             tables = reading.read_batches(file, content_type, how, limits, columns)
-            turn = self.ticket.turn
-            return fold_tables(tables, options, limits, columns, turn, of_model=bool(columns))
+            return fold_tables(tables, options, limits, columns, of_model=bool(columns))
 
-        return await self._on_thread(fold, needs_cpu=False)
+        folded = await self._on_thread(fold, is_light=False)
+        if self.pipe:
+            self.pipe.close()
+        return folded
 
     def _is_wrapped(self) -> bool:
         is_encoded = b"content-encoding" in self.raw_headers
@@ -219,7 +247,7 @@ class ApiRequest(Request):
 
     async def run(self, cost: Cost, work: Callable[[], T], *, waits: bool = False) -> T:
         """Refuse the work, or do it, once. It `waits` if it uses the store."""
-        self.limits.check(cost.rows, cost.columns, "answer")
+        self.limits.check_shape(cost.rows, cost.columns, "answer")
         if cost.work > (most := self.services.settings.max_work):
             raise TooLargeError(
                 "too_much_work",
@@ -232,41 +260,63 @@ class ApiRequest(Request):
             return work()
         self.is_small = False
 
-        def admitted() -> T:
-            self.limits.check(cost.rows, cost.columns, "answer")
+        if cost.work > LONG_WORK:
+            self.services.scheduler.note_as_long(self.task)
+        if table := self._table:  # with its analysed columns, which may be a copy
+            self._table = None
+            self.task.held_bytes = int(2.2 * table.values.nbytes) + table.label_bytes()
+        await self.task.reserve_soon(self.task.held_bytes + int(cost.bytes))
+
+        def reserved() -> T:
+            tasks.reserve(cost.bytes)
             return work()
 
-        return await self._on_thread(admitted, needs_cpu=cost.work > LIGHT_WORK)
+        return await self._on_thread(reserved, is_light=cost.work <= LIGHT_WORK)
+
+    async def hold(self, size: int) -> None:
+        """Reserve memory for something that the request keeps."""
+        self.task.held_bytes += size
+        await self.task.reserve_soon(self.task.held_bytes)
 
     async def wait_for(self, call: Callable[..., T], *arguments: Any) -> T:
         """A call that waits on the store or the disk."""
         loop = asyncio.get_running_loop()
         return await loop.run_in_executor(self.services.threads, call, *arguments)
 
-    async def _on_thread(self, work: Callable[[], T], needs_cpu: bool) -> T:
-        """There, the checks of `limits` also reserve memory, and may wait for it."""
-        self.limits = Allowance(
-            self.limits.max_bytes, ticket=self.ticket, body_bytes=self._body_bytes
-        )
-
-        def admitted() -> T:
-            with self.ticket.working(needs_cpu), one_blas_thread():
+    async def _on_thread(self, work: Callable[[], T], is_light: bool) -> T:
+        def on_one_blas_thread() -> T:
+            with one_blas_thread():
                 return work()
 
+        # Most work is over before a watcher would be worth starting.
+        timer = asyncio.get_running_loop().call_later(WATCH_SECONDS, self._start_watching)
         try:
-            return await self.wait_for(admitted)
+            return await self.services.scheduler.run(
+                self.task, on_one_blas_thread, is_light=is_light
+            )
         finally:
-            self.limits = self.services.limits
+            timer.cancel()
+
+    def _start_watching(self) -> None:
+        if self.pipe is None or self.pipe.closed:  # or else its reader is told
+            self._watcher = self._watcher or asyncio.create_task(self._stop_when_client_goes())
+
+    async def _stop_when_client_goes(self) -> None:
+        while (await self.receive())["type"] != "http.disconnect":
+            pass
+        self.task.stop(ClientDisconnect())
 
     @property
-    def ticket(self) -> Ticket:
-        if self._ticket is None:
-            self._ticket = Ticket(self.services.admission)
-        return self._ticket
+    def task(self) -> Task:
+        if self._task is None:
+            self._task = self.services.scheduler.task(self.tenant, QUEUE_SECONDS)
+        return self._task
 
     def release(self) -> None:
-        if self._ticket:
-            self._ticket.release()
+        if self._task:
+            self._task.close()
+        if self._watcher:
+            self._watcher.cancel()
         if self.pipe:
             self.pipe.close()
 

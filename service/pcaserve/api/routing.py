@@ -14,11 +14,12 @@ from starlette.requests import ClientDisconnect
 from starlette.routing import Match
 from starlette.types import Receive, Scope, Send
 
-from pcaserve.api import problems
+from pcaserve.api import problems, retries
 from pcaserve.api.requests import ApiRequest
 from pcaserve.api.responses import Reply
 from pcaserve.errors import PcaserveError
 from pcaserve.options import Options
+from pcaserve.scheduling.memory import busy
 
 CLIENT_GONE = 499
 
@@ -69,6 +70,8 @@ class ApiRoute(APIRoute):
                 reply = Reply(status=CLIENT_GONE)
             except PcaserveError as error:
                 reply, code = problems.problem(error, route=self.path), error.code
+            except MemoryError:  # the system had less to give than the budget
+                reply, code = problems.problem(busy(), route=self.path), "busy"
             except Exception:
                 logger.exception("Request %s to %s failed", request_id.decode(), self.path)
                 reply = problems.internal(self.path)
@@ -96,6 +99,9 @@ class ApiRoute(APIRoute):
             request.tenant = access.tenant(request.raw_headers)
         options, is_streamed = _from_query(self.options, scope["query_string"])
         await (request.open_stream() if is_streamed else request.receive_body())
+        key = request.idempotency_key if self.status_code == 201 else None
+        if key is not None and (earlier := await retries.earlier_reply(request, key)):
+            return earlier
 
         arguments = {name: scope["path_params"][name] for name in self._path_names}
         if self.body:

@@ -6,12 +6,14 @@ from contextlib import suppress
 from contextvars import Context
 
 from pcaserve.api.access import Access
-from pcaserve.api.admission import MAX_REQUESTS, Admission
+from pcaserve.api.admission import memory_budget
 from pcaserve.api.body import Stalls
 from pcaserve.api.saving import Saver
 from pcaserve.api.telemetry import Telemetry
+from pcaserve.engine.threads import usable_cpus
 from pcaserve.errors import PcaserveError
 from pcaserve.jobs.runner import Jobs
+from pcaserve.scheduling.scheduler import Scheduler
 from pcaserve.settings import MB, Settings
 from pcaserve.store import expiry, open_store
 from pcaserve.store.cache import Cache
@@ -27,13 +29,13 @@ class Services:
         self.settings = settings
         self.limits = Limits(max_bytes=int(settings.max_body_mb * MB))
         self.access = Access(settings)
-        self.admission = Admission(settings)
-        buffers.most_bytes = min(self.admission.budget // 8, 512 * MB)
+        self.scheduler = Scheduler(usable_cpus(), memory_budget(settings))
+        buffers.most_bytes = min(self.scheduler.memory.budget // 8, 512 * MB)
         self.stalls = Stalls(settings.stall_seconds)
         self.telemetry = Telemetry(settings.access_log)
         self.store = open_store(settings.store)
         # More than admission lets in, so that light work always finds a thread.
-        self.threads = ThreadPoolExecutor(MAX_REQUESTS + 16, thread_name_prefix="request")
+        self.threads = ThreadPoolExecutor(64, thread_name_prefix="request")
         self.saver = Saver(self.store, self.threads)
         cache = Cache(int(settings.cache_mb * MB))
         quota = None if settings.quota_mb is None else int(settings.quota_mb * MB)

@@ -1,6 +1,7 @@
 """Work on a matrix in blocks of rows: small enough for the cache, spread over our own threads.
 
-The cuts depend on the shape alone, so the number of CPUs never changes a result.
+The cuts depend on the shape alone, so the number of CPUs never changes a result. Between two
+blocks, the work may be stopped or have to wait its turn.
 """
 
 from collections.abc import Callable, Iterator
@@ -12,6 +13,7 @@ import numpy as np
 
 from pcaserve.engine.arrays import Floats
 from pcaserve.engine.threads import map_each
+from pcaserve.scheduling.tasks import checkpoint
 
 T = TypeVar("T")
 
@@ -35,7 +37,9 @@ def blocks(span: slice, width: int, min_rows: int = 1) -> Iterator[slice]:
     step = max(min_rows, BLOCK_CELLS // width)
     if step > 64:
         step -= step % 64  # so that `by_column` can fold the block
-    return (slice(at, min(at + step, span.stop)) for at in range(span.start, span.stop, step))
+    for at in range(span.start, span.stop, step):
+        checkpoint()
+        yield slice(at, min(at + step, span.stop))
 
 
 def map_rows(

@@ -9,6 +9,7 @@ from pcaserve.engine.projection import PRODUCT_ROWS, unit_rows
 from pcaserve.engine.sample import Sample
 from pcaserve.engine.solvers import oriented
 from pcaserve.errors import InvalidError
+from pcaserve.scheduling.tasks import checkpoint
 
 DOMINANT_SHARE = 0.9
 MAX_SWEEPS = 5000
@@ -67,6 +68,7 @@ def varimax(loadings: Floats) -> Floats:
     for _ in range(MAX_SWEEPS):
         settled = True
         for first, second in _rounds(count):
+            checkpoint()
             pairs = state[first] + 1j * state[second]
             squares = pairs[:, :width] ** 2
             pull = (squares**2).sum(axis=1) - squares.sum(axis=1) ** 2 / used

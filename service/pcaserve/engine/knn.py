@@ -11,16 +11,21 @@ from pcaserve.engine.arrays import EPSILON, Flags, Floats, Positions, power_of_t
 from pcaserve.engine.blocks import BLOCK_CELLS
 from pcaserve.engine.scaling import Scaler
 from pcaserve.engine.threads import map_each
+from pcaserve.scheduling.tasks import checkpoint
 
 BLOCK_DISTANCES = 1 << 20
 GROUP = 16
+
+
+def block_rows(rows: int, width: int) -> int:
+    return max(16, min(256, BLOCK_DISTANCES // max(rows, width)))
 
 
 def fill(values: Floats, gaps: Flags, scaler: Scaler, neighbors: int, *, by_row: bool) -> None:
     """Overwrite each gap that has a donor with the mean of its donors. Ties go to earlier rows."""
     search = _Search(values, gaps, scaler, min(neighbors, len(values)))
     receivers = np.flatnonzero(gaps.any(axis=1))
-    step = max(16, min(256, BLOCK_DISTANCES // len(values)))
+    step = block_rows(*values.shape)
 
     def fill_block(start: int) -> None:
         rows = receivers[start : start + step]
@@ -28,6 +33,7 @@ def fill(values: Floats, gaps: Flags, scaler: Scaler, neighbors: int, *, by_row:
         owners, columns = np.nonzero(gaps[rows])
         shared = search.nearest(rows, distances) if by_row else None
         for at in range(0, len(owners), step):
+            checkpoint()
             owner, column = owners[at : at + step], columns[at : at + step]
             if shared is None:
                 candidates = distances[owner]
@@ -95,6 +101,7 @@ class _Search:
         distances = np.empty(len(first))
         step = max(1, BLOCK_CELLS // len(self.scale))
         for at in range(0, len(first), step):
+            checkpoint()
             part = slice(at, at + step)
             differences = (self.cells[first[part]] - self.cells[second[part]]) / self.scale
             absent = np.isnan(differences)

@@ -11,6 +11,7 @@ from pcaserve.engine.arrays import EPSILON, Floats, any_of
 from pcaserve.engine.blocks import map_rows, sum_rows
 from pcaserve.engine.krylov import block_size, leading_eigenpairs
 from pcaserve.engine.scaled import Scaled
+from pcaserve.scheduling.tasks import checkpoint
 
 Solver = Literal["eigh", "svd", "truncated"]
 
@@ -24,7 +25,7 @@ TIE = 1e-9
 class Spectrum:
     """Squared singular values, descending, and their vectors, one a row.
 
-    All are accurate and none is rounding noise. Unless `complete`, more may exist.
+    All are accurate and none is rounding noise. Unless `complete`, more that are wanted may exist.
     """
 
     solver: Solver
@@ -50,7 +51,8 @@ def spectra(z: Scaled, solver: Solver, wanted: int | None, patient: bool) -> Ite
         found = _by_iteration(z, wanted, 50 if patient else 1)
     if solver != "svd":
         yield found or _by_eigh(z, wanted)
-    yield _by_svd(z)
+    checkpoint()
+    yield _by_svd(z, wanted)
 
 
 def _by_eigh(z: Scaled, wanted: int) -> Spectrum:
@@ -73,13 +75,13 @@ def _by_iteration(z: Scaled, wanted: int, patience: int) -> Spectrum | None:
     return pairs and _from_eigenpairs(z, "truncated", *pairs)
 
 
-def _by_svd(z: Scaled) -> Spectrum:
+def _by_svd(z: Scaled, wanted: int) -> Spectrum:
     factor = z.factor()
     # LAPACK is quicker on the tall orientation.
     vectors, values, _ = np.linalg.svd(factor.T, full_matrices=False)
     real = values > values[0] * EPSILON * 8 * math.sqrt(max(z.rows, z.width))
     count = min(int(real.sum()), z.max_rank)
-    return _spectrum(z, "svd", values[:count] ** 2, vectors.T[:count], complete=True)
+    return _spectrum(z, "svd", values[:count] ** 2, vectors.T[:count], wanted, complete=True)
 
 
 def _from_eigenpairs(z: Scaled, solver: Solver, squares: Floats, columns: Floats) -> Spectrum:
@@ -88,17 +90,17 @@ def _from_eigenpairs(z: Scaled, solver: Solver, squares: Floats, columns: Floats
     if len(columns) != z.width:  # these are left vectors: v = zᵀu / σ
         left = columns / np.sqrt(squares)
         columns = map_rows(lambda rows: rows @ left, z.matrix.T, count, 512)
-    return _spectrum(z, solver, squares, columns.T, complete=count == z.max_rank)
+    return _spectrum(z, solver, squares, columns.T, count, complete=count == z.max_rank)
 
 
 def _spectrum(
-    z: Scaled, solver: Solver, squares: Floats, vectors: Floats, *, complete: bool
+    z: Scaled, solver: Solver, squares: Floats, vectors: Floats, wanted: int, *, complete: bool
 ) -> Spectrum:
     """Drop what the input's own rounding explains, and give constant columns their zeros."""
     noise = z.input_noise
     if any_of(rounding := squares <= z.moments.count * np.square(vectors).dot(noise * noise)):
         squares, vectors = squares[~rounding], vectors[~rounding]
-    vectors = oriented(vectors)
+    squares, vectors = squares[:wanted], oriented(vectors[:wanted])
     if z.scaler.constant.size:
         vectors, narrow = np.zeros((len(squares), len(z.scaler.mean))), vectors
         vectors[:, z.varying] = narrow

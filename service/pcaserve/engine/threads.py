@@ -14,8 +14,12 @@ from typing import Any, TypeVar
 import numpy as np
 from threadpoolctl import OpenBLASController, ThreadpoolController
 
+from pcaserve.scheduling import tasks
+
 T = TypeVar("T")
 U = TypeVar("U")
+
+MAX_QUEUED = 64
 
 
 @cache
@@ -29,37 +33,56 @@ def usable_cpus(quota_file: Path = Path("/sys/fs/cgroup/cpu.max")) -> int:
 
 
 def map_each(work: Callable[[U], T], items: Sequence[U]) -> Iterator[T]:
-    """`map`, in parallel. `work` must not itself wait for these threads."""
+    """`map`, in parallel."""
     if len(items) < 2:
         yield from map(work, items)
         return
     with one_blas_thread():
-        yield from thread_pool("engine", usable_cpus()).map(work, items)
+        yield from map_ahead(work, items, MAX_QUEUED)
 
 
-def map_ahead(work: Callable[[U], T], items: Iterable[U]) -> Iterator[T]:
-    """`map` over items that come one by one, with the next few under way on other threads."""
-    pool, pending = thread_pool("ahead", usable_cpus()), deque[Future[T]]()
+def map_ahead(work: Callable[[U], T], items: Iterable[U], ahead: int = 0) -> Iterator[T]:
+    """`map` over items that come one by one, with the next few under way on other threads.
+
+    `work` must not itself wait for these threads.
+    """
+    ahead = ahead or threads_for_one() + 1
+    pending = deque[Future[T]]()
     try:
         for item in items:
-            pending.append(pool.submit(work, item))
-            if len(pending) > min(usable_cpus(), 8) + 1:
-                yield pending.popleft().result()
+            pending.append(_start(work, item))
+            if len(pending) > ahead:
+                yield _result(pending.popleft())
         while pending:
-            yield pending.popleft().result()
+            yield _result(pending.popleft())
     finally:
         for future in pending:
             future.cancel()
 
 
-def thread_pool(name: str, size: int) -> ThreadPoolExecutor:
-    """A child of `fork` has its parent's pool but none of its threads, so it gets its own."""
-    return _pool(name, size, os.getpid())
+def threads_for_one() -> int:
+    """How many threads one piece of work is spread over."""
+    return min(usable_cpus(), tasks.MAX_THREADS)
+
+
+def _start(work: Callable[[U], T], item: U) -> Future[T]:
+    quiet = np.errstate(all="ignore")(work)
+    if task := tasks.current():
+        return task.helpers.submit(task.run, quiet, item)
+    return _pool(os.getpid()).submit(quiet, item)
+
+
+def _result(future: Future[T]) -> T:
+    if not future.done():
+        with tasks.waiting():
+            future.exception()
+    return future.result()
 
 
 @cache
-def _pool(name: str, size: int, process: int) -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(size, name, initializer=lambda: np.seterr(all="ignore"))
+def _pool(process: int) -> ThreadPoolExecutor:
+    """A child of `fork` has its parent's pool but none of its threads, so it gets its own."""
+    return ThreadPoolExecutor(threads_for_one(), "engine")
 
 
 class _BlasHold:

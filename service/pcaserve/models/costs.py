@@ -1,64 +1,74 @@
 """What each operation will take, so that it can be placed, queued or refused before it starts."""
 
-from typing import NamedTuple
-
 from pcaserve.engine.pca import PcaOptions
+from pcaserve.engine.projection import PRODUCT_ROWS
+from pcaserve.engine.summary import Summary
 from pcaserve.models import steps, work
-from pcaserve.models.fitting import summary_of
 from pcaserve.models.methods import METHODS
 from pcaserve.models.model import Model
-from pcaserve.models.model_options import ModelOptions
+from pcaserve.models.model_options import FitOptions, ModelOptions
+from pcaserve.models.work import FLOAT, NOTHING, Cost
 from pcaserve.tables.selection import GapOptions, Selection
 
 WORK_PER_REPLY_CELL = 200
-
-
-class Cost(NamedTuple):
-    """Multiply-adds, and the rows and columns of the largest matrix that is made."""
-
-    work: float
-    rows: int = 0
-    columns: int = 0
-
-    def plus(self, more_work: float) -> "Cost":
-        return Cost(self.work + more_work, self.rows, self.columns)
+BYTES_PER_REPLY_CELL = 2 * FLOAT  # the answer, and its copy in the reply's format
+FILE_COPIES = 4  # a model, and the stages of its file
 
 
 def answer(rows: int, columns: int, depth: float = 0) -> Cost:
     """A result of rows × columns cells, each of which takes `depth` multiply-adds."""
-    return Cost(rows * columns * (depth + WORK_PER_REPLY_CELL), rows, columns)
+    cells = rows * columns
+    return Cost(cells * (depth + WORK_PER_REPLY_CELL), cells * BYTES_PER_REPLY_CELL, rows, columns)
 
 
-def fit(rows: Selection, options: ModelOptions) -> Cost:
+def fit(rows: Selection, options: FitOptions) -> Cost:
     count, width = rows.values.shape
-    total = METHODS[options.method].work(count, width, options)
-    total += filling(rows, options) + _preparing(count * width, options)
-    return answer(width, width).plus(total) if "steps" in options.include else Cost(total)
+    weight = count if rows.weights is None else float(rows.weights.sum())
+    cost = _fit(count, width, weight, options)
+    if options.updatable:
+        cost = cost.then(work.summarizing(count, width))
+    if options.scores:
+        k = min(options.n_components or width, count, width)
+        cost = cost.plus(Cost(0, count * k * BYTES_PER_REPLY_CELL))
+    if options.include:  # z, and two more matrices like the scores
+        cost = cost.plus(work.copies(3, count, width))
+    if rows.gaps is not None:
+        cost = cost.plus(work.copies(1, count, width)).then(filling(rows, options))
+    if options.prepare:
+        cost = cost.plus(_preparing(count, width, options))
+    if "steps" in options.include:
+        return answer(width, width).plus(work.copies(3, width, width)).plus(cost)
+    return cost
 
 
-def fit_summary(width: int, options: ModelOptions) -> Cost:
-    return Cost(METHODS[options.method].work(width, width, options))
+def fit_summary(summary: Summary, options: ModelOptions) -> Cost:
+    return _fit(len(summary.factor), summary.width, summary.moments.count, options)
 
 
-def update(model: Model, cells: int) -> Cost:
-    width = summary_of(model).width
-    folding = cells * width + work.eigen(width) + _preparing(cells, model.options)
-    return fit_summary(width, model.options).plus(folding)
+def fold(model: Model, rows: int) -> Cost:
+    width = model.projection.n_features
+    return work.folding(rows, width, None).plus(_preparing(rows, width, model.options))
 
 
-def merge(first: Model, count: int) -> Cost:
-    summary = summary_of(first)
-    stacking = answer(count * summary.width, min(summary.width, summary.rows), summary.width)
-    return stacking.plus(fit_summary(summary.width, first.options).work)
+def merge(summaries: list[Summary], options: ModelOptions) -> Cost:
+    rows, width = sum(len(each.factor) + 1 for each in summaries), summaries[0].width
+    one = work.summarizing(min(rows, 2 * width), width)
+    stacking = Cost((len(summaries) - 1) * one.work, one.bytes)
+    weight = sum(each.moments.count for each in summaries)
+    merging = _fit(min(rows, width), width, weight, options).then(stacking)
+    return merging.plus(work.copies(2, rows, width))
 
 
 def describe(model: Model) -> Cost:
-    return answer(*model.projection.components.shape)
+    k, p = model.projection.components.shape
+    return answer(k, p).plus(work.copies(FILE_COPIES, k, p))
 
 
 def export(model: Model) -> Cost:
-    summary_cells = model.summary.factor.size if model.summary else 0
-    return describe(model).plus(summary_cells * WORK_PER_REPLY_CELL)
+    if model.summary is None:
+        return describe(model)
+    shape = model.summary.factor.shape
+    return describe(model).plus(answer(*shape)).plus(work.copies(FILE_COPIES, *shape))
 
 
 def transform(model: Model, rows: Selection) -> Cost:
@@ -69,17 +79,19 @@ def transform(model: Model, rows: Selection) -> Cost:
 def inverse_transform(model: Model, scores: Selection) -> Cost:
     count, k = scores.values.shape
     p = model.projection.n_features
-    return answer(count, p, k).plus(_preparing(count * p, model.options))
+    cost = answer(count, p, k).plus(work.in_blocks(count, p, PRODUCT_ROWS))
+    return cost.plus(_preparing(count, p, model.options))
 
 
 def reconstruct(model: Model, rows: Selection) -> Cost:
     k, p = model.projection.components.shape
-    return _applying(model, rows, p, depth=2 * k)
+    return _applying(model, rows, p, depth=2 * k).plus(work.copies(1, len(rows.values), p))
 
 
 def predict(model: Model, rows: Selection) -> Cost:
     classes = len(model.classifier("predict").classes)
-    return _applying(model, rows, classes, depth=model.projection.n_features + classes)
+    cost = _applying(model, rows, classes, depth=model.projection.n_features + classes)
+    return cost.plus(work.copies(3, len(rows.values), classes + 2))
 
 
 def diagnose(model: Model, rows: Selection, *, with_contributions: bool = False) -> Cost:
@@ -90,21 +102,25 @@ def diagnose(model: Model, rows: Selection, *, with_contributions: bool = False)
 
 
 def drawing(model: Model, rows: Selection | None, paired_columns: int = 0) -> Cost:
+    cost = work.DRAWING.plus(describe(model))
     if rows is None:
-        return Cost(work.DRAWING)
+        return cost
     k, p = model.projection.components.shape
-    pairing = paired_columns**2 * len(rows.values)
-    return _applying(model, rows, p, depth=4 * k).plus(work.DRAWING + pairing)
+    pairing = Cost(paired_columns**2 * len(rows.values), 4 * paired_columns**2 * FLOAT)
+    marks = work.copies(20, len(rows.values), 1)
+    return _applying(model, rows, p, depth=4 * k).plus(cost).plus(pairing).plus(marks)
 
 
 def by_cell(rows: Selection, options: GapOptions) -> Cost:
     """A step that gives a table like the one that it took."""
-    return answer(*rows.values.shape).plus(filling(rows, options))
+    count, width = rows.values.shape
+    return answer(count, width).plus(work.in_blocks(count, width, 64)).plus(filling(rows, options))
 
 
 def covariance(rows: Selection, options: GapOptions) -> Cost:
     count, width = rows.values.shape
-    return answer(width, width, count).plus(filling(rows, options))
+    summing = work.in_blocks(count, width, 4096).plus(work.copies(4, width, width))
+    return answer(width, width, count).plus(summing).plus(filling(rows, options))
 
 
 def eigen(rows: Selection) -> Cost:
@@ -114,25 +130,40 @@ def eigen(rows: Selection) -> Cost:
 
 def svd(rows: Selection, options: GapOptions, how: PcaOptions) -> Cost:
     count, width = rows.values.shape
-    return by_cell(rows, options).plus(work.decomposition(count, width, how))
+    left = work.copies(3, count, min(how.n_components or width, count, width))
+    return by_cell(rows, options).plus(work.decomposition(count, width, how)).plus(left)
 
 
-def filling(rows: Selection, options: GapOptions) -> float:
+def filling(rows: Selection, options: GapOptions) -> Cost:
     if rows.gaps is None or options.missing in ("error", "drop"):
-        return 0
+        return NOTHING
     count, width = rows.values.shape
     return work.filling(count, width, options.missing)
+
+
+def _fit(rows: int, columns: int, weight: float, options: ModelOptions) -> Cost:
+    cost = METHODS[options.method].cost(rows, columns, weight, options)
+    side = min(rows, columns)
+    kept = min(options.n_components or side, side) + (side if options.updatable else 0)
+    # Each thing included is one more matrix like the components.
+    saved = (FILE_COPIES + len(options.include)) * kept * columns * FLOAT
+    held = side * columns * FLOAT if options.updatable else 0
+    return Cost(cost.work, max(cost.bytes + held, saved))
 
 
 def _applying(model: Model, rows: Selection, columns: int, depth: float) -> Cost:
     count, width = rows.values.shape
     cost = answer(count, columns, depth)
+    if count > 1:
+        cost = cost.plus(work.in_blocks(count, width, PRODUCT_ROWS))
     if model.steps:
-        cost = cost.plus(_preparing(count * width, model.options))
+        cost = cost.plus(_preparing(count, width, model.options))
     if rows.must_fill:
-        cost = cost.plus(count * width * (4 * model.projection.n_components**2 + 200))
+        solving = Cost(count * width * (4 * model.projection.n_components**2 + 200))
+        cost = cost.plus(solving).plus(work.copies(2, count, width))
     return cost
 
 
-def _preparing(cells: int, options: ModelOptions) -> float:
-    return cells * sum(step.work_per_cell for step in steps.parse(options.prepare))
+def _preparing(rows: int, columns: int, options: ModelOptions) -> Cost:
+    per_cell = sum(step.work_per_cell for step in steps.parse(options.prepare))
+    return Cost(rows * columns * per_cell).plus(work.copies(2 * bool(per_cell), rows, columns))

@@ -1,7 +1,6 @@
 """Tables, one after another, folded into one summary."""
 
-from collections.abc import Callable, Iterable, Sequence
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
 
@@ -10,9 +9,10 @@ from pcaserve.engine.summary import Summary
 from pcaserve.engine.threads import one_blas_thread
 from pcaserve.errors import InvalidError
 from pcaserve.fields import Notice
-from pcaserve.models import steps
+from pcaserve.models import steps, work
 from pcaserve.models.model_options import ModelOptions
 from pcaserve.models.rows import check_not_correlations
+from pcaserve.scheduling import tasks
 from pcaserve.tables.codes import Extremes
 from pcaserve.tables.columns import Columns
 from pcaserve.tables.limits import Limits
@@ -23,7 +23,6 @@ from pcaserve.tables.table import Table
 ROWS_PER_COLUMN = 4
 STEP_CELLS = 1 << 18
 Mergeable = TypeVar("Mergeable", Summary, Extremes)
-Turn = Callable[[], AbstractContextManager[object]]
 
 
 @dataclass(frozen=True)
@@ -45,6 +44,8 @@ class Folded:
         return self.found
 
     def merge(self, later: "Folded") -> "Folded":
+        if self.found and later.found:
+            tasks.reserve(work.folding(len(later.found.factor), self.found.width, self.found).bytes)
         with one_blas_thread():
             found = _merged(self.found, later.found)
         warnings = {notice["code"]: notice for notice in [*later.warnings, *self.warnings]}
@@ -58,22 +59,21 @@ def fold_tables(
     options: ModelOptions,
     limits: Limits,
     columns: Columns | None = None,
-    turn: Turn = nullcontext,
     *,
     of_model: bool = False,
 ) -> Folded:
-    """The first table settles the columns, unless they are given. `turn` is held for each step.
+    """The first table settles the columns, unless they are given.
 
     Beside the columns `of_model`, any others are ignored.
     """
     selector = PartSelector(options, columns, of_model=of_model)
-    preparation, gatherer = steps.parse(options.prepare), _Gatherer(turn)
+    preparation, gatherer = steps.parse(options.prepare), _Gatherer()
     for table in tables:
         rows = selector.select(table)
         if selector.has_started_over:
-            gatherer = _Gatherer(turn)
+            gatherer = _Gatherer()
         width = rows.values.shape[1]
-        limits.check(min(selector.rows_read, ROWS_PER_COLUMN * width), width, "summary")
+        limits.check_shape(min(selector.rows_read, ROWS_PER_COLUMN * width), width, "summary")
         if len(rows.values) and (rows.weights is None or rows.weights.any()):
             with rows:
                 rows.values = steps.apply(preparation, rows.values)
@@ -89,21 +89,21 @@ def fold_tables(
 class _Gatherer:
     """Joins small samples, since a merge costs as much as summarizing several times p rows."""
 
-    def __init__(self, turn: Turn) -> None:
-        self._turn = turn
+    def __init__(self) -> None:
         self._held: list[Sample] = []
         self._summary: Summary | None = None
 
     def add(self, sample: Sample) -> None:
         self._held.append(sample)
         rows = sum(each.rows for each in self._held)
+        tasks.reserve(work.folding(rows, sample.width, self._summary).bytes)
         if rows >= ROWS_PER_COLUMN * sample.width and rows * sample.width >= STEP_CELLS:
             self.finish()
 
     def finish(self) -> Summary | None:
         if self._held:
             joined, self._held = Sample.joined(self._held), []
-            with self._turn(), one_blas_thread():
+            with one_blas_thread():
                 self._summary = _merged(self._summary, Summary.of(joined))
         return self._summary
 

@@ -20,6 +20,7 @@ from pcaserve.models.model import Model
 from pcaserve.store import expiry
 from pcaserve.store.base import Store
 from pcaserve.store.cache import Cache, Entry
+from pcaserve.store.claims import Claims
 
 MODEL_ID = re.compile(MODEL_PREFIX + "[0-9a-f]{46}")
 # Lower case only, since some file systems would take `Prod` for `prod`.
@@ -36,6 +37,7 @@ class Models:
     def __init__(self, store: Store, tenant: str, cache: Cache, quota: int | None) -> None:
         self._store, self._cache, self.quota = store, cache, quota
         self._tenant, self._models, self._aliases = tenant, f"{tenant}/models", f"{tenant}/aliases"
+        self.claims = Claims(store, tenant, quota)
 
     def add(self, model: Model, file: bytes) -> None:
         key = self.key(str(model.id))
@@ -81,10 +83,13 @@ class Models:
         self._cache.keep(cache_key, Entry(entry.model, entry.file_bytes, trusted_until))
         return entry.model
 
+    def has(self, model_id: str) -> bool:
+        return self._heading(model_id) is not None
+
     def delete(self, model_id: str) -> None:
         key = self.key(model_id)
         with self._store.lock(self._tenant):
-            if self._heading(model_id) is None:
+            if not self.has(model_id):
                 raise _not_found(model_id)
             if named := [name for name, target in self.aliases().items() if target == model_id]:
                 raise ConflictError(
@@ -92,6 +97,7 @@ class Models:
                     f"The alias {named[0]!r} names this model. Move or delete the alias first.",
                 )
             self._store.delete(key)
+            self.claims.forget_reply(model_id)
         self._retire(model_id)
 
     def page(self, after: str | None, count: int) -> tuple[list[Heading], str | None]:

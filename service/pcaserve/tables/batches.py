@@ -8,6 +8,7 @@ import numpy as np
 
 from pcaserve.engine.arrays import Positions
 from pcaserve.errors import InvalidError, PcaserveError
+from pcaserve.scheduling import tasks
 from pcaserve.tables.limits import LABEL_BYTES, Limits
 from pcaserve.tables.notation import looks_numeric
 from pcaserve.tables.stack import Stack
@@ -75,9 +76,12 @@ def join(parts: Iterable[Table], limits: Limits) -> Table:
     whole = next(parts)
     stack = Stack(whole.values)
     labels, lines = {at: [(0, column)] for at, column in whole.labels.items()}, [whole.lines]
+    label_bytes = 0
     for table in parts:
         rows = stack.rows + len(table.values)
         limits.check(rows, stack.width)
+        label_bytes = (label_bytes or whole.label_bytes()) + table.label_bytes()
+        tasks.reserve(label_bytes, "labels")
         for at, column in table.labels.items():
             labels.setdefault(at, []).append((stack.rows, column))
         limits.check_text(rows * len(labels) * LABEL_BYTES)

@@ -3,7 +3,10 @@
 from dataclasses import dataclass
 
 from pcaserve.errors import TooLargeError
+from pcaserve.scheduling import tasks
 
+BYTES_PER_CELL = 24  # while it is read: its number, and two copies
+BYTES_PER_COLUMN = 300  # its name, and its place in the lists and sets of columns
 LABEL_BYTES = 32  # the least that a label costs as a Python object, with its place in a list
 
 
@@ -17,9 +20,15 @@ class Limits:
         return self.max_bytes // 4  # what the largest float32 body holds
 
     def reserve(self, size: int) -> None:
-        """Announce `size` bytes of working memory, for limits that keep a budget."""
+        """Announce `size` bytes of working memory."""
+        tasks.reserve(size, "cells")
 
     def check(self, rows: int, columns: int, what: str = "table") -> None:
+        """Refuse so many cells, or reserve the memory to read them."""
+        self.check_shape(rows, columns, what)
+        self.reserve(rows * columns * BYTES_PER_CELL + columns * BYTES_PER_COLUMN)
+
+    def check_shape(self, rows: int, columns: int, what: str) -> None:
         if columns > self.max_columns:
             raise TooLargeError(
                 "too_many_columns",

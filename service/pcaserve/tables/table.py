@@ -1,6 +1,7 @@
 """The one form that every format is read into, and the one that every format is written from."""
 
 import math
+import sys
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -15,6 +16,7 @@ from pcaserve.tables.report import Reading
 
 Label = str | int | float | bool | None
 
+BYTES_IN_LISTS, BYTES_IN_A_SET = 32, 64
 REPEATED_NAMES = Notice(
     code="duplicate_names", message="Repeated column names were numbered: a, a.1, a.2."
 )
@@ -101,6 +103,10 @@ class Table:
             lines=None if self.lines is None else self.lines[rows],
         )
 
+    def label_bytes(self) -> int:
+        columns = [self.index or (), *(each.cells for each in self.labels.values())]
+        return sum(map(bytes_of, columns))
+
     def units(self) -> dict[int, str]:
         booleans = {at: "boolean" for at, each in self.labels.items() if each.reason == "boolean"}
         return self.conventions.units | booleans
@@ -147,6 +153,14 @@ class Frame:
     labels: Mapping[str, Sequence[Label]]
     # The labels that were a pandas index, each with the name that it had there.
     index: Mapping[str, str | None] = field(default_factory=dict)
+
+
+def bytes_of(cells: Sequence[Label]) -> int:
+    """About what labels take, with the lists and sets made of them. Repeats share one object."""
+    sample = cells[:: len(cells) // 200 + 1]
+    distinct = {id(cell): cell for cell in sample}.values()
+    own = sum(sys.getsizeof(cell) + BYTES_IN_A_SET for cell in distinct)
+    return len(cells) * (BYTES_IN_LISTS + own // max(len(sample), 1))
 
 
 def no_rows() -> InvalidError:

@@ -1,5 +1,6 @@
 """New models from stored ones: update, merge and calibrate."""
 
+from functools import partial
 from typing import Annotated, Literal
 
 from fastapi import Query
@@ -15,7 +16,6 @@ from pcaserve.engine.monitor import Alpha
 from pcaserve.models import costs, fitting
 from pcaserve.models.descriptions import Fit
 from pcaserve.models.folding import fold_tables
-from pcaserve.models.model import Model
 from pcaserve.models.model_options import ModelOptions
 from pcaserve.models.rows import MatchOptions
 from pcaserve.tables.columns import Column
@@ -59,16 +59,13 @@ async def update_model(
     if options.stream:
         options = options.also_missing(model.options.na_values)
         more = await request.read_stream(options, options.over(model.options), model.columns)
-        cost = costs.update(model, 0)
-        return await create(request, cost, lambda: fitting.update(model, more), options.ttl)
-    table, options = await request.read_table(options, lambda table, _: table, model.columns)
-
-    def make() -> Model:
-        sampling, limits = options.over(model.options), request.limits
-        more = fold_tables([table], sampling, limits, model.columns, of_model=True)
-        return fitting.update(model, more)
-
-    return await create(request, costs.update(model, table.values.size), make, options.ttl)
+    else:
+        table, options = await request.read_table(options, lambda table, _: table, model.columns)
+        fold = partial(fold_tables, [table], options.over(model.options), request.limits)
+        cost = costs.fold(model, len(table.values))
+        more = await request.run(cost, lambda: fold(model.columns, of_model=True))
+    cost = costs.merge([fitting.summary_of(model), more.summary], model.options)
+    return await create(request, cost, lambda: fitting.update(model, more), options.ttl)
 
 
 @router.post(
@@ -80,12 +77,12 @@ async def merge_models(
     request: ApiRequest, options: Annotated[Lifetime, Query()], body: MergeRequest
 ) -> Reply[Fit]:
     """Merge models fitted with `updatable=true`. The result is a new model, of all their rows."""
-    first = await request.model(body.models[0])
-
-    def make() -> Model:
-        return fitting.merge([first, *map(request.models.load, body.models[1:])])
-
-    return await create(request, costs.merge(first, len(body.models)), make, body.ttl, waits=True)
+    models = []
+    for name in body.models:
+        models.append(model := await request.model(name))
+        await request.hold(fitting.summary_of(model).factor.nbytes)
+    cost = costs.merge(list(map(fitting.summary_of, models)), models[0].options)
+    return await create(request, cost, lambda: fitting.merge(models), body.ttl)
 
 
 @router.post("/v1/models/{id}/calibrate", status_code=201, openapi_extra=takes_table(alpha=0.2))
@@ -96,7 +93,7 @@ async def calibrate_model(
     model = await request.model(id)
     model.pca("calibrate")
     rows, options = await request.read_rows(model, options, blank="drop")
-    cost = costs.diagnose(model, rows).plus(costs.describe(model).work)
+    cost = costs.diagnose(model, rows).plus(costs.describe(model))
     return await create(
         request, cost, lambda: fitting.calibrate(model, rows, options.alpha), options.ttl
     )

@@ -19,6 +19,7 @@ from pcaserve.models import costs, fitting
 from pcaserve.models.descriptions import Fit
 from pcaserve.models.model import Model
 from pcaserve.models.model_options import FitOptions
+from pcaserve.models.work import Cost
 from pcaserve.tables import reading
 from pcaserve.tables.inspection import Inspection, inspect
 from pcaserve.tables.selection import Selection
@@ -79,7 +80,7 @@ async def _fit_stream(request: ApiRequest, options: FitQuery) -> Reply[Fit]:
     return await _fit(
         request,
         options,
-        costs.fit_summary(folded.summary.width, options),
+        costs.fit_summary(folded.summary, options),
         lambda: fitting.fit_folded(folded, options),
         lambda model: json_reply(fields_of(model)),
     )
@@ -88,7 +89,7 @@ async def _fit_stream(request: ApiRequest, options: FitQuery) -> Reply[Fit]:
 async def _fit(
     request: ApiRequest,
     options: FitQuery,
-    cost: costs.Cost,
+    cost: Cost,
     make: Callable[[], Model],
     reply_with: Callable[[Model], Reply[Fit]],
 ) -> Reply[Fit]:

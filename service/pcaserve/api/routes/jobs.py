@@ -5,7 +5,7 @@ from typing import Annotated
 from fastapi import Path, Query
 from pydantic import Field
 
-from pcaserve.api.creation import identity
+from pcaserve.api import retries
 from pcaserve.api.openapi import takes_json
 from pcaserve.api.parameters import JsonBody, Lifetime
 from pcaserve.api.requests import ApiRequest
@@ -42,7 +42,9 @@ async def start_job(
 
     def start() -> Job:
         found = jobs.find(request.tenant, body.source)
-        job_id, _ = identity(request, new_id(JOB_PREFIX))
+        job_id = new_id(JOB_PREFIX)
+        if (key := request.idempotency_key) is not None:
+            job_id = retries.claim(request, key, job_id).id
         return jobs.start(request.tenant, job_id, found, for_files, body.ttl)
 
     job = await request.wait_for(start)

@@ -13,6 +13,7 @@ from pcaserve.engine.projection import Projection
 from pcaserve.engine.scaled import Source
 from pcaserve.fields import Notice
 from pcaserve.models.descriptions import MethodFields
+from pcaserve.models.work import Cost
 from pcaserve.tables.columns import Columns
 from pcaserve.tables.table import Label
 
@@ -53,8 +54,8 @@ class Method(ABC):
 
     @classmethod
     @abstractmethod
-    def work(cls, rows: int, columns: int, options: "ModelOptions") -> float:
-        """Roughly how many multiply-adds `fit` takes."""
+    def cost(cls, rows: int, columns: int, weight: float, options: "ModelOptions") -> Cost:
+        """What `fit` takes, for rows whose weights add up to `weight`."""
 
     @abstractmethod
     def describe(self, options: "ModelOptions") -> MethodFields: ...

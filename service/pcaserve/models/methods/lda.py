@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Self
 
-from pcaserve.engine import lda
+from pcaserve.engine import lda, pca
 from pcaserve.engine.sample import Sample
 from pcaserve.engine.scaled import Source
 from pcaserve.models import work
@@ -31,8 +31,9 @@ class LdaMethod(Method):
         return cls(lda.fit(source, classes, options))
 
     @classmethod
-    def work(cls, rows: int, columns: int, options: "ModelOptions") -> float:
-        return work.decomposition(rows, columns, options)
+    def cost(cls, rows: int, columns: int, weight: float, options: "ModelOptions") -> work.Cost:
+        whitened = work.copies(3, rows, min(rows, columns) + 2)
+        return work.decomposition(rows, columns, pca.PcaOptions()).plus(whitened)
 
     def describe(self, options: "ModelOptions") -> MethodFields:
         return MethodFields(classes=self.projection.classes, priors=self.projection.priors)

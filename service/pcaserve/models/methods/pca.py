@@ -47,16 +47,20 @@ class PcaMethod(Method):
         return cls(projection, limits, rotated, suggestions)
 
     @classmethod
-    def work(cls, rows: int, columns: int, options: "ModelOptions") -> float:
-        side = min(rows, columns)
-        total = work.decomposition(rows, columns, options)
-        if options.alpha is not None:
-            total = 7 * total + work.SLOW_START
+    def cost(cls, rows: int, columns: int, weight: float, options: "ModelOptions") -> work.Cost:
+        cost = work.decomposition(rows, columns, options)
+        if options.alpha is not None:  # each fold has a copy of most rows
+            folds = work.Cost(6 * cost.work).plus(work.copies(1.5, rows, columns + 8))
+            cost = cost.plus(folds).plus(work.SLOW_START)
+        if options.limit_method == "theoretical" or {"suggestions", "steps"} & {*options.include}:
+            cost = cost.then(work.decomposition(rows, columns, pca.PcaOptions()))
         if options.select == "parallel" or "suggestions" in options.include:
-            total += 20 * work.eigen(side) * columns / side + work.SLOW_START
+            cost = cost.plus(work.parallel_analysis(weight, columns))
         if options.rotation:
-            total += 1000 * columns * (options.n_components or side) ** 2 + work.SLOW_START
-        return total
+            k = options.n_components or min(rows, columns)
+            turning = work.Cost(1000 * columns * k**2).plus(work.copies(8, k, columns))
+            cost = cost.plus(turning).plus(work.SLOW_START)
+        return cost
 
     def describe(self, options: "ModelOptions") -> MethodFields:
         fields = MethodFields()

@@ -1,0 +1,1 @@
+"""Sharing a worker's CPUs and memory among its requests and jobs."""
