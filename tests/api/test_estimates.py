@@ -86,7 +86,7 @@ def check(scales, path, body, method="POST"):
         ("models?n_components=3&alpha=0.01", "tall"),
         ("models?n_components=3&alpha=0.01", "wide"),
         ("models?n_components=3&rotation=varimax", "wide"),
-        ("models?select=parallel", "wide"),
+        ("models?select=parallel", "square"),
         ("models?updatable=true&include=loadings,contributions,cos2", "wide"),
         ("models?updatable=true&include=loadings,contributions,cos2", "tall"),
         ("models?n_components=3&include=steps", "square"),

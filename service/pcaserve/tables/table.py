@@ -16,7 +16,7 @@ from pcaserve.tables.report import Reading
 
 Label = str | int | float | bool | None
 
-BYTES_IN_LISTS, BYTES_IN_A_SET = 32, 64
+BYTES_IN_LISTS, BYTES_IN_A_SET = 32, 96
 REPEATED_NAMES = Notice(
     code="duplicate_names", message="Repeated column names were numbered: a, a.1, a.2."
 )
