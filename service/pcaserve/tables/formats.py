@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from importlib import import_module
@@ -71,6 +72,7 @@ _JSON = re.compile(rb'(\xef\xbb\xbf)?\s*(\{|\[\s*([\[\]{"\d.+-]|null|true|false|
 # Not JSON, but the JSON readers' error is the one that helps.
 _FENCED_JSON = re.compile(rb'(```|//|/\*|#)[^\n]{0,200}\n\s*(\[\s*[\[{]|\{\s*")')
 _CHARSET = re.compile(r'(?i);\s*charset="?(?!binary)([\w.:-]{1,40})')
+_QUALITY = re.compile(r"(?i);\s*q=([^;]*)")
 # What people may well post, by its first bytes, and how to get a table out of it.
 _FOREIGN = {
     rb"\$FL[23]": "an SPSS file. Export it as CSV or xlsx",
@@ -253,17 +255,32 @@ def for_reply(name: str | None, accept: bytes) -> Format | None:
     """The format that the option names, or else that `Accept` prefers. None means JSON."""
     if name:
         return WRITABLE.get(name)
-    offers: dict[str, Format | None] = {f.media_types[0]: f for f in WRITABLE.values()}
-    offers["application/json"] = None
-    best, best_quality = None, 0.0
-    for item in accept.decode("latin-1").lower().split(","):
-        try:
-            quality = float(item.partition("q=")[2].partition(";")[0] or 1)
-        except ValueError:
-            continue
-        if (media_type := media_type_in(item)) in offers and quality > best_quality:
-            best, best_quality = offers[media_type], quality
-    return best
+    ranges = _media_ranges(accept.decode("latin-1"))
+    best = max((JSON, *WRITABLE.values()), key=lambda format: _preference(format, ranges))
+    return None if best is JSON else best
+
+
+def _media_ranges(accept: str) -> dict[str, float]:
+    """Each range with its quality, in the order given. One with a senseless quality is left out."""
+    ranges = {}
+    for item in accept.split(","):
+        given = _QUALITY.search(item)
+        with suppress(ValueError):
+            quality = float(given[1]) if given else 1.0
+            if quality >= 0:
+                ranges[media_type_in(item)] = quality
+    return ranges
+
+
+def _preference(format: Format, ranges: dict[str, float]) -> tuple[float, ...]:
+    """The most exact range gives the quality. A tie goes to the more exact, then the first."""
+    media_type = format.media_types[0]
+    family = media_type.partition("/")[0]
+    for looseness, name in enumerate((media_type, f"{family}/*", "*/*")):
+        if name in ranges:
+            quality, position = ranges[name], list(ranges).index(name)
+            return (quality, -looseness, -position) if quality else ()
+    return ()
 
 
 def _by_first_bytes(body: Body) -> Format | None:
