@@ -27,7 +27,10 @@ def test_health_and_metadata(client, model):
     assert client.is_server_ready()
     assert client.is_model_ready(model)
     assert not client.is_model_ready("absent")
-    assert client.get_server_metadata()["extensions"] == ["binary_tensor_data"]
+    assert client.get_server_metadata()["extensions"] == [
+        "binary_tensor_data",
+        "model_configuration",
+    ]
     assert client.get_model_metadata(model)["outputs"][0]["shape"] == [-1, 2]
 
 
@@ -44,11 +47,28 @@ def test_infer(client, model, dtype, binary_in, binary_out):
 
 
 @pytest.mark.parametrize("binary", [True, False])
-def test_many_rows_compressed(client, model, binary):
+@pytest.mark.parametrize("algorithm", ["gzip", "deflate"])
+def test_many_rows_compressed(client, model, binary, algorithm):
     data = tensor(np.tile(R, (50_000, 1)), binary)
     outputs = None if binary else [triton.InferRequestedOutput("scores", binary_data=False)]
-    result = client.infer(model, [data], outputs=outputs, request_compression_algorithm="gzip")
+    result = client.infer(
+        model,
+        [data],
+        outputs=outputs,
+        request_compression_algorithm=algorithm,
+        response_compression_algorithm=algorithm,
+    )
     close(result.as_numpy("scores"), np.tile(R_SCORES, (50_000, 1)))
+
+
+@pytest.mark.parametrize("version", ["", "1"])
+def test_model_config(client, model, version):
+    config = client.get_model_config(model, version)
+    assert (config["name"], config["max_batch_size"]) == (model, 0)
+    assert config["input"] == [{"name": "data", "data_type": "TYPE_FP64", "dims": [-1, 2]}]
+    assert config["output"] == [{"name": "scores", "data_type": "TYPE_FP64", "dims": [-1, 2]}]
+    with pytest.raises(InferenceServerException, match="404"):
+        client.get_model_config("absent", version)
 
 
 def test_a_model_has_one_version(client, model):

@@ -1,10 +1,14 @@
 import gzip
+import random
+import tracemalloc
+import zlib
 
 import httpx
 import pytest
 
-from pcaserve.errors import PcaserveError
+from pcaserve.errors import PcaserveError, TooLargeError
 from pcaserve.tables.formats import media_type_in
+from pcaserve.tables.limits import Limits
 from pcaserve.tables.upload import Upload, is_wrapped, unwrap
 from tests.tables.samples import LIMITS
 
@@ -43,6 +47,11 @@ def test_a_plain_body_is_not_wrapped():
     [
         ((CSV, "", "gzip"), "invalid_gzip"),
         ((PACKED[:-4], "", ""), "invalid_gzip"),
+        ((CSV, "", "deflate"), "invalid_deflate"),
+        ((b"", "", "deflate"), "invalid_deflate"),
+        ((zlib.compress(CSV)[:-2], "", "deflate"), "invalid_deflate"),
+        ((zlib.compress(CSV)[:-4] + bytes(4), "", "deflate"), "invalid_deflate"),
+        ((zlib.compress(CSV) * 2, "", "deflate"), "invalid_deflate"),
         ((CSV, "", "br"), "unknown_encoding"),
         ((CSV, "multipart/form-data", ""), "invalid_multipart"),
         (
@@ -56,3 +65,22 @@ def test_refusals(sent, code):
     with pytest.raises(PcaserveError) as caught:
         unwrap(*sent, LIMITS)
     assert caught.value.code == code
+
+
+@pytest.mark.parametrize("wbits", [15, 9, -15], ids=["zlib", "small window", "bare"])
+@pytest.mark.parametrize("zeros", [0, 1 << 20, 5_000_001])
+@pytest.mark.parametrize("noise", [0, 300_000])
+def test_deflate(wbits, zeros, noise):
+    plain = random.Random(0).randbytes(noise) + bytes(zeros)
+    assert unwrap(zlib.compress(plain, wbits=wbits), "", "Deflate", LIMITS).body == plain
+
+
+def test_deflate_stops_at_the_limit():
+    packed = zlib.compress(bytes(100 << 20))
+    tracemalloc.start()
+    try:
+        with pytest.raises(TooLargeError):
+            unwrap(packed, "", "deflate", Limits(2 << 20))
+        assert tracemalloc.get_traced_memory()[1] < 8 << 20
+    finally:
+        tracemalloc.stop()

@@ -36,6 +36,20 @@ class ModelMetadata(TypedDict):
     outputs: list[TensorMetadata]
 
 
+class TensorConfig(TypedDict):
+    name: str
+    data_type: str
+    dims: list[int]
+
+
+class ModelConfig(TypedDict):
+    name: str
+    platform: str
+    max_batch_size: int
+    input: list[TensorConfig]
+    output: list[TensorConfig]
+
+
 class OutputTensor(TensorMetadata, total=False):
     data: Vector
     parameters: dict[str, int]

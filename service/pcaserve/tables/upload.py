@@ -1,7 +1,6 @@
-"""What a table may arrive wrapped in: gzip, a form, or both."""
+"""What a table may arrive wrapped in: compression, a form, or both."""
 
-import io
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from multipart import (  # type: ignore[import-untyped]
@@ -12,7 +11,7 @@ from multipart import (  # type: ignore[import-untyped]
 )
 
 from pcaserve.errors import InvalidError, UnreadableError, UnsupportedError, quoted
-from pcaserve.tables import gzip
+from pcaserve.tables import deflate, gzip
 from pcaserve.tables.formats import type_and_charset
 from pcaserve.tables.limits import Limits
 from pcaserve.tables.sources import Body
@@ -42,11 +41,13 @@ def unwrap(body: Body, content_type: str, content_encoding: str, limits: Limits)
     """`content_type` is the whole header, since a form's boundary is in it."""
     encoding = content_encoding.strip().lower()
     if encoding in ("gzip", "x-gzip"):
-        body = _gunzip(body, limits)
+        body = _joined(gzip.pieces(body, _STEP), limits)
+    elif encoding == "deflate":
+        body = _joined(deflate.pieces(body, _STEP), limits)
     elif encoding not in ("", "identity"):
         raise UnsupportedError(
             "unknown_encoding",
-            f"The content encoding {quoted(encoding)} isn't known. Send gzip, or none.",
+            f"The content encoding {quoted(encoding)} isn't known. Send gzip, deflate or none.",
         )
     media_type, charset = type_and_charset(content_type)
     fields: list[tuple[str, str]] = []
@@ -55,18 +56,17 @@ def unwrap(body: Body, content_type: str, content_encoding: str, limits: Limits)
         (body, charset), fields = _open_form(body, content_type)
         media_type = ""
     if body[:2] == gzip.MAGIC:
-        body = _gunzip(body, limits)
+        body = _joined(gzip.pieces(body, _STEP), limits)
         media_type = gzip.inner_type(media_type)
     return Upload(body, media_type, fields, charset)
 
 
-def _gunzip(body: Body, limits: Limits) -> bytearray:
+def _joined(pieces: Iterable[bytes], limits: Limits) -> bytearray:
     plain = bytearray()
-    with gzip.opened(io.BytesIO(body)) as stream:
-        while piece := stream.read(_STEP):
-            limits.check_expansion(len(plain) + len(piece))
-            limits.reserve(len(plain))
-            plain += piece
+    for piece in pieces:
+        limits.check_expansion(len(plain) + len(piece))
+        limits.reserve(len(plain))
+        plain += piece
     return plain
 
 

@@ -14,6 +14,7 @@ from pcaserve.api.routing import ProbeRoute, api_router
 from pcaserve.api.schemas_v2 import (
     InferenceResponse,
     Live,
+    ModelConfig,
     ModelMetadata,
     OutputTensor,
     Ready,
@@ -97,6 +98,21 @@ async def model_metadata(request: ApiRequest, id: ModelName) -> Reply[ModelMetad
     )
 
 
+@of_model("GET", "/config")
+async def model_config(request: ApiRequest, id: ModelName) -> Reply[ModelConfig]:
+    """A model's tensors, in the form of Triton's model configuration."""
+    k, p = (await _model(request, id)).projection.components.shape
+    return json_reply(
+        {
+            "name": id,
+            "platform": "pcaserve",
+            "max_batch_size": 0,  # to Triton's clients, this says that `dims` include the rows
+            "input": [{"name": "data", "data_type": "TYPE_FP64", "dims": [-1, p]}],
+            "output": [{"name": "scores", "data_type": "TYPE_FP64", "dims": [-1, k]}],
+        }
+    )
+
+
 @of_model("GET", "/ready")
 async def model_ready(request: ApiRequest, id: ModelName) -> Reply[Ready]:
     """Whether a model can be used."""
@@ -107,9 +123,8 @@ async def model_ready(request: ApiRequest, id: ModelName) -> Reply[Ready]:
 @router.get("/v2")
 async def server_metadata(request: ApiRequest) -> Reply[ServerMetadata]:
     """The server's name, version and protocol extensions."""
-    return json_reply(
-        {"name": "pcaserve", "version": __version__, "extensions": ["binary_tensor_data"]}
-    )
+    extensions = ["binary_tensor_data", "model_configuration"]
+    return json_reply({"name": "pcaserve", "version": __version__, "extensions": extensions})
 
 
 @probes.get("/v2/health/live")
