@@ -1,34 +1,87 @@
-"""uvicorn's HTTP connection, with fewer writes, fewer copies and no stalled peers."""
+"""uvicorn's HTTP connection, with fewer writes and copies, no stalled peers and no lost replies."""
 
 import asyncio
+from contextlib import suppress
+from functools import partial
 from typing import Any, cast
 
-from httptools import HttpRequestParser
-from starlette.requests import ClientDisconnect
-from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
+from httptools import HttpParserError, HttpParserUpgrade, HttpRequestParser
+from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol, RequestResponseCycle
 
-from pcaserve.api.body import TAP, ReadInto
-
-CORK_BYTES = 1 << 15
-_NO_ROOM, _WASTE = memoryview(b""), memoryview(bytearray(1 << 16))
+from pcaserve.api.body import PROGRESS_BYTES, TAP, ReadInto
+from pcaserve.api.tap import Drain, Tap
+from pcaserve.api.transport import CorkedTransport
 
 
 class Connection(HttpToolsProtocol):
     stall_seconds = 30.0
+    # The request being answered. uvicorn's `cycle` is the last one parsed, which may be queued.
+    _running: RequestResponseCycle | None = None
+    _is_garbled = False
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)
-        self.transport = cast(asyncio.Transport, _Corked(transport, self.loop))
+        self._socket = transport
+        self._corked = CorkedTransport(transport, self.loop, self._hang_up)
+        self.transport = cast(asyncio.Transport, self._corked)
         self.app_state = self.app_state | {TAP: self._tap}
         self._watch(None)
 
     def connection_lost(self, exc: Exception | None) -> None:
         self._watchdog.cancel()
+        self._tell_of_disconnect()
         super().connection_lost(exc)
 
-    def send_400_response(self, msg: str) -> None:
-        # curl sends ?label=Größe as it is typed, which the parser refuses.
-        super().send_400_response(f"{msg} In a URL, percent-encode all that isn't ASCII.")
+    # Parsing.
+
+    def data_received(self, data: bytes) -> None:
+        while data:
+            try:
+                return self.parser.feed_data(data)
+            except HttpParserUpgrade as offer:
+                if b"upgrade" not in dict(self.headers):  # so it is a CONNECT
+                    return self._refuse("This server isn't a proxy.")
+                # The parser took the body for another protocol, so it must read the request again.
+                (head_end,) = offer.args
+                data = self._head_without_upgrade() + data[head_end:]
+                self._renew_parser()
+            except HttpParserError:
+                # curl sends ?label=Größe as it is typed, which the parser refuses.
+                return self._refuse(
+                    "Invalid HTTP request received. In a URL, percent-encode all that isn't ASCII."
+                )
+        return None
+
+    def _should_upgrade(self) -> bool:
+        """So that uvicorn starts no request that offers an upgrade, and leaves it to us."""
+        return True
+
+    def _head_without_upgrade(self) -> bytes:
+        """A server may ignore the offer. Java's client makes it by default, for HTTP/2."""
+        method, version = self.scope["method"].encode(), self.scope["http_version"].encode()
+        lines = [b"%s %s HTTP/%s" % (method, self.url, version)]
+        lines += [b"%s: %s" % (name, value) for name, value in self.headers if name != b"upgrade"]
+        return b"\r\n".join(lines) + b"\r\n\r\n"
+
+    def _renew_parser(self) -> None:
+        self.parser = HttpRequestParser(self)
+        self.parser.set_dangerous_leniencies(lenient_data_after_close=True)  # as uvicorn does
+
+    def _refuse(self, reason: str) -> None:
+        self.logger.warning(reason)
+        self._is_garbled = True
+        self._tell_of_disconnect()
+        self.send_400_response(reason)
+
+    # Answering.
+
+    def _start_asgi_task(self, cycle: RequestResponseCycle, app: Any) -> None:
+        self._running = cycle
+        if cycle.scope["http_version"] == "1.0":
+            app = partial(_answer_without_chunks, cycle, app)
+        elif cycle.waiting_for_100_continue:
+            app = partial(_answer_expectant_client, cycle, app)
+        HttpToolsProtocol._start_asgi_task(self, cycle, app)  # quicker than super()
 
     def on_response_complete(self) -> None:
         if self.pipeline or self.transport.is_closing():
@@ -36,104 +89,100 @@ class Connection(HttpToolsProtocol):
         else:  # uvicorn would set a timer after every reply; the watchdog ends idle connections
             self.flow.resume_reading()
 
-    def _watch(self, before: object) -> None:
-        """A head that never ends would hold a socket, and a reply that is never read its memory."""
-        unsent = self.transport.get_write_buffer_size()
-        waiting = unsent or self.cycle is None or self.cycle.response_complete
-        now = (self.cycle, unsent, cast(_Corked, self.transport).writes) if waiting else None
-        if waiting and now == before:
-            self.transport.abort()
-        else:
-            self._watchdog = self.loop.call_later(self.stall_seconds, self._watch, now)
+    def _tell_of_disconnect(self) -> None:
+        if self._running and not self._running.response_complete:
+            self._running.disconnected = True
+            self._running.message_event.set()
+
+    # Taking a large body.
 
     def _tap(self, remaining: int) -> ReadInto:
         """Take the rest of a body straight from the socket. The parser copies it five times."""
-        tap = _Tap(self, remaining)
-        self.hand_to(tap)
+        tap = Tap(self, remaining)
+        self._hand_to(tap)
         return tap.read_into
 
-    def hand_to(self, protocol: asyncio.BaseProtocol) -> None:
-        self.flow.pause_reading()  # uvloop looks at a protocol's kind only when it starts to read
-        self.transport.set_protocol(protocol)
-
-    def start_over(self) -> None:
-        """After a tap: the old parser is still waiting for the body."""
-        self.parser = HttpRequestParser(self)
-        self.parser.set_dangerous_leniencies(lenient_data_after_close=True)  # as uvicorn does
-        self.hand_to(self)
+    def end_tap(self) -> None:
+        self.cycle.more_body = False
+        self._renew_parser()  # the old one is still waiting for the body
+        self._hand_to(self)
         self.flow.resume_reading()
 
+    def _hand_to(self, protocol: asyncio.BaseProtocol) -> None:
+        self.flow.pause_reading()  # uvloop looks at a protocol's kind only when it starts to read
+        self._socket.set_protocol(protocol)
 
-class _Tap(asyncio.BufferedProtocol):
-    """Stands in for a connection until a body ends. What comes after the reply is thrown away."""
+    # Closing.
 
-    def __init__(self, connection: Connection, remaining: int) -> None:
-        self._connection, self._remaining = connection, remaining
-        self._room, self._moved = _NO_ROOM, asyncio.Event()
+    def _hang_up(self) -> None:
+        """Closing on a client that is still sending would reset it, and lose it the reply.
 
-    async def read_into(self, room: memoryview) -> int:
-        connection, before = self._connection, self._remaining
-        if connection.cycle.disconnected or connection.transport.is_closing():
-            raise ClientDisconnect
-        self._room = room
-        self._moved.clear()
-        connection.flow.resume_reading()
-        try:
-            await self._moved.wait()
-        finally:
-            self._room = _NO_ROOM
-            if self._remaining and not connection.cycle.response_complete:
-                connection.flow.pause_reading()
-        return before - self._remaining
+        So only our half is closed, and the rest is read until the client or the watchdog ends it.
+        """
+        running = self._running
+        if running and running.response_started and not running.response_complete:
+            self._corked.reset()
+        elif self._is_garbled or (self.cycle and self.cycle.more_body):
+            self._hand_to(Drain(self))
+            self.flow.resume_reading()
+            with suppress(OSError):  # the client may have gone
+                self._socket.write_eof()
+        else:
+            self._socket.close()
 
-    def get_buffer(self, sizehint: int) -> memoryview:
-        return (self._room or _WASTE)[: self._remaining]
+    def shutdown(self) -> None:
+        super().shutdown()
+        if self.transport.is_closing():
+            self._socket.close()  # without waiting for the end of a refused body
 
-    def buffer_updated(self, nbytes: int) -> None:
-        self._remaining -= nbytes
-        if not self._remaining:
-            self._connection.start_over()
-        elif len(self._room) == nbytes and not self._connection.cycle.response_complete:
-            self._connection.flow.pause_reading()
-        self._room = self._room[nbytes:]
-        self._moved.set()
+    def _watch(self, before: object) -> None:
+        """Ends a connection that waits on its peer, and is as it was a stall time ago.
 
-    def connection_lost(self, exc: Exception | None) -> None:
-        self._connection.connection_lost(exc)
-        self._moved.set()
-
-    def pause_writing(self) -> None:
-        self._connection.pause_writing()
-
-    def resume_writing(self) -> None:
-        self._connection.resume_writing()
+        A head that never ends would hold a socket, and a reply that is never read its memory.
+        What arrives doesn't count as progress, which also limits the time spent on a refused body.
+        """
+        has_unsent = self._socket.get_write_buffer_size() > 0
+        is_answering = self._running is not None and not self._running.response_complete
+        now = None
+        if has_unsent or not is_answering or self.transport.is_closing():
+            now = (self._running, has_unsent, self._corked.delivered_bytes() // PROGRESS_BYTES)
+        if now is None or now != before:
+            self._watchdog = self.loop.call_later(self.stall_seconds, self._watch, now)
+        elif has_unsent:
+            self._corked.reset()
+        else:
+            self._socket.abort()
 
 
-class _Corked:
-    """Holds small writes until the loop's next turn. Each write apart would wake the client."""
+async def _answer_expectant_client(
+    cycle: RequestResponseCycle, app: Any, scope: Any, receive: Any, send: Any
+) -> None:
+    """A client that gets a reply instead of 100 Continue may still send its body, or may not.
 
-    def __init__(self, transport: asyncio.Transport, loop: asyncio.AbstractEventLoop) -> None:
-        self._transport, self._loop = transport, loop
-        self._held: list[bytes] = []
-        self.writes = 0
-        self.is_closing = transport.is_closing
+    Nothing tells that body from its next request, so the connection must end.
+    """
 
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._transport, name)
+    async def send_or_end(message: Any) -> None:
+        if cycle.waiting_for_100_continue and cycle.more_body:
+            cycle.keep_alive = False
+            # Java 17 hangs on any reply that comes in place of this one, so it must upload in vain.
+            if dict(scope["headers"]).get(b"user-agent", b"").startswith(b"Java-http-client/"):
+                cycle.transport.write(b"HTTP/1.1 100 Continue\r\n\r\n")
+        await send(message)
 
-    def write(self, data: bytes) -> None:
-        self._held.append(data)
-        self.writes += 1
-        if len(data) > CORK_BYTES:
-            self._flush()
-        elif len(self._held) == 1:
-            self._loop.call_soon(self._flush)
+    await app(scope, receive, send_or_end)
 
-    def close(self) -> None:
-        self._flush()
-        self._transport.close()
 
-    def _flush(self) -> None:
-        held, self._held = self._held, []
-        if held and not self._transport.is_closing():
-            self._transport.writelines(held)
+async def _answer_without_chunks(
+    cycle: RequestResponseCycle, app: Any, scope: Any, receive: Any, send: Any
+) -> None:
+    """HTTP/1.0 knows neither chunks nor 100 Continue. A reply ends when its connection does."""
+    cycle.chunked_encoding = False
+    cycle.waiting_for_100_continue = False
+
+    async def send_as_it_is(message: Any) -> None:
+        # uvicorn holds a reply without chunks to a declared length.
+        cycle.expected_content_length = len(message.get("body", b""))
+        await send(message)
+
+    await app(scope, receive, send_as_it_is)
