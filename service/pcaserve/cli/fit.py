@@ -3,12 +3,14 @@
 import sys
 import time
 from argparse import ArgumentParser
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from pcaserve.cli.flags import add_flags
+from pcaserve.fields import Notice
 from pcaserve.jobs import clusters
-from pcaserve.jobs.files import File, find
+from pcaserve.jobs.files import File, find, named
 from pcaserve.jobs.plan import fit_files
 from pcaserve.models.ids import new_id
 from pcaserve.models.model import Model
@@ -35,7 +37,7 @@ def run(flags: dict[str, Any]) -> None:
 
     size = sum(file.size for file in files)
     with tqdm(total=size, unit="B", unit_scale=True, disable=None) as bar:
-        with clusters.connect(flags["dask"]) as cluster:
+        with clusters.connect(flags["dask"], _warn) as cluster:
             model = fit_files(
                 files, options, Limits(), cluster, lambda done: bar.update(int(done * size) - bar.n)
             )
@@ -44,7 +46,11 @@ def run(flags: dict[str, Any]) -> None:
     output = Path(flags["output"] or f"{model.id}.npy")
     model.save(output)
     print(_summary(model), f"\nWrote {output}", sep="\n")
-    for warning in model.training["warnings"]:
+    _warn(model.training["warnings"])
+
+
+def _warn(warnings: list[Notice]) -> None:
+    for warning in warnings:
         print(warning["message"], file=sys.stderr)
 
 
@@ -52,10 +58,10 @@ def _named(name: str) -> list[File]:
     if name.startswith("s3://"):
         bucket, _, source = name.removeprefix("s3://").partition("/")
         return find(f"s3://{bucket}", source)
-    path = Path(name)
-    return (
-        find(name, "") if path.is_dir() else [File(name, str(path.resolve()), path.stat().st_size)]
-    )
+    if not Path(name).is_dir():
+        return [named(name)]
+    # The folder's own name may be a partition, such as site=a.
+    return [replace(file, name=Path(name, file.name).as_posix()) for file in find(name, "")]
 
 
 def _check_output(output: Path, files: list[File]) -> None:

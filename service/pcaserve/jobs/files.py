@@ -2,12 +2,15 @@
 
 import os
 import re
+from collections import defaultdict
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
-from pathlib import Path
-from typing import Any, BinaryIO, cast
+from pathlib import Path, PurePath, PurePosixPath
+from typing import Any
 
-from pcaserve.errors import InvalidError, quoted
+from pcaserve.errors import ForbiddenError, InvalidError, quoted
+from pcaserve.jobs import s3
+from pcaserve.jobs.lakes import check_outside_tables
 from pcaserve.tables.formats import media_type_of
 
 MAX_FILES = 100_000
@@ -16,31 +19,20 @@ _WILDCARD = re.compile(r"[*?\[]")
 
 @dataclass(frozen=True)
 class File:
-    """`name` is what the caller knows it by. A local file must still lie `within` when opened."""
+    """A file as it was listed. `name` is what the caller knows it by.
+
+    When it is read, it must have the same size and time and, on a disk, still lie `within`.
+    """
 
     name: str
     location: str
     size: int
+    modified: float
     within: str | None = None
 
     @property
     def media_type(self) -> str:
         return media_type_of(self.name)
-
-    def open(self) -> BinaryIO:
-        if self.location.startswith("s3://"):
-            filesystem, path = _s3(self.location)
-            return cast(BinaryIO, filesystem.open_input_file(path))
-        file = Path(self.location).open("rb")  # noqa: SIM115 (the caller closes it)
-        # A link may have been put in its place since the job was accepted.
-        real = Path(self.location).resolve()
-        if self.within and not (
-            real.is_relative_to(self.within)
-            and os.path.samestat(real.stat(), os.fstat(file.fileno()))
-        ):
-            file.close()
-            raise _outside()
-        return file
 
 
 def find(root: str, source: str) -> list[File]:
@@ -51,8 +43,14 @@ def find(root: str, source: str) -> list[File]:
         or ".." in parts
         or any(mark in source for mark in ("://", "\0", "\\"))
     ):
-        raise _outside()
-    found = _find_in_s3(root, parts) if root.startswith("s3://") else _find_on_disk(root, parts)
+        raise outside_root()
+    if root.startswith("s3://"):
+        try:
+            found = _find_in_s3(root, parts)
+        except OSError as error:
+            raise s3.explained(error) from None
+    else:
+        found = _find_on_disk(root, parts)
     if not found:
         raise InvalidError(
             "no_files", f"No file under the data root matches {quoted(source, 200)}."
@@ -64,12 +62,19 @@ def find(root: str, source: str) -> list[File]:
     return sorted(found, key=lambda file: file.name)
 
 
+def named(path: str) -> File:
+    """One local file, wherever it lies."""
+    file = _local_file(path, Path(path).resolve(), None)
+    check_outside_tables({Path(file.location): path}, _list_folder)
+    return file
+
+
 def _find_on_disk(root: str, parts: list[str]) -> list[File]:
     base = Path(root).expanduser().resolve()
     fixed = _fixed(parts)
     start = base.joinpath(*fixed)
     if not start.resolve().is_relative_to(base):
-        raise _outside()
+        raise outside_root()
     # The walk follows no link to a folder, so it never lists anything outside.
     paths = [start] if os.path.isfile(start) else []  # noqa: PTH113 (false for an overlong name)
     paths += (Path(folder, name) for folder, _, names in os.walk(start) for name in names)
@@ -77,37 +82,59 @@ def _find_on_disk(root: str, parts: list[str]) -> list[File]:
     for path in paths:
         if _matches(relative := path.relative_to(base).parts, parts):
             if not (real := path.resolve()).is_relative_to(base):
-                raise _outside()
+                raise outside_root()
             if real.is_file():  # by its real path, so that a link doesn't count a file twice
-                found[real] = File("/".join(relative), str(real), real.stat().st_size, str(base))
+                found[real] = _local_file("/".join(relative), real, str(base))
+    check_outside_tables({real: file.name for real, file in found.items()}, _list_folder)
     return list(found.values())
 
 
-def _find_in_s3(root: str, parts: list[str]) -> list[File]:
-    from pyarrow import fs
+def _local_file(name: str, real: Path, within: str | None) -> File:
+    status = real.stat()
+    return File(name, str(real), status.st_size, status.st_mtime, within)
 
-    filesystem, base = _s3(root)
+
+def _list_folder(folder: PurePath) -> list[str]:
+    try:
+        return [entry.name for entry in Path(folder).iterdir()]
+    except (FileNotFoundError, NotADirectoryError, PermissionError):
+        return []
+
+
+def _find_in_s3(root: str, parts: list[str]) -> list[File]:
+    filesystem, base = s3.connect(root)
     start = "/".join([base, *_fixed(parts)])
     entries = [filesystem.get_file_info(start)]
     if not entries[0].is_file:
-        entries = filesystem.get_file_info(
-            fs.FileSelector(start, allow_not_found=True, recursive=True)
-        )
-    names = {entry.path.removeprefix(f"{base}/"): entry.size for entry in entries if entry.is_file}
-    return [
-        File(name, f"s3://{base}/{name}", size)
-        for name, size in names.items()
-        if _matches(tuple(name.split("/")), parts)
-    ]
+        entries = s3.list_files(filesystem, start, recursive=True)
+    found = []
+    listed: dict[PurePath, list[str]] = defaultdict(list)
+    for entry in entries:
+        path, name = PurePosixPath(entry.path), entry.path.removeprefix(f"{base}/")
+        listed[path.parent].append(path.name)
+        if _matches(tuple(name.split("/")), parts):
+            modified = s3.modified(filesystem, entry)
+            found.append(File(name, f"s3://{entry.path}", entry.size, modified))
+
+    def list_folder(folder: PurePath) -> list[str]:
+        if folder.is_relative_to(start):
+            return listed.get(folder, [])
+        return _list_s3_folder(filesystem, folder)
+
+    check_outside_tables({PurePosixPath(base, file.name): file.name for file in found}, list_folder)
+    return found
 
 
-def _s3(url: str) -> tuple[Any, str]:
-    """Credentials, region and endpoint come from the usual AWS_ variables."""
-    from pyarrow import fs
-
-    return fs.S3FileSystem(endpoint_override=os.environ.get("AWS_ENDPOINT_URL")), url.removeprefix(
-        "s3://"
-    ).rstrip("/")
+def _list_s3_folder(filesystem: Any, folder: PurePath) -> list[str]:
+    if len(folder.parts) == 1:  # that would be another bucket
+        return []
+    try:
+        entries = s3.list_files(filesystem, str(folder), recursive=False)
+    except OSError as error:
+        if isinstance(s3.explained(error), ForbiddenError):  # credentials may be for one prefix
+            return []
+        raise
+    return [entry.base_name for entry in entries]
 
 
 def _fixed(parts: list[str]) -> list[str]:
@@ -131,7 +158,7 @@ def _matches(path: tuple[str, ...], pattern: list[str]) -> bool:
     return any(set(pattern[at:]) == {"**"} for at in positions)
 
 
-def _outside() -> InvalidError:
+def outside_root() -> InvalidError:
     return InvalidError(
         "invalid_source",
         "source must be a path or a glob within the data root: no leading slash, no .., no URL,"

@@ -2,15 +2,18 @@
 
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing, contextmanager
+from dataclasses import dataclass, replace
 from itertools import chain, islice
 from typing import Any, BinaryIO
 
 import numpy as np
 
 from pcaserve.engine.arrays import all_finite
-from pcaserve.errors import PcaserveError, UnreadableError
+from pcaserve.errors import PcaserveError
 from pcaserve.jobs.clusters import Cluster
 from pcaserve.jobs.files import File
+from pcaserve.jobs.opening import opened
+from pcaserve.jobs.partitions import Partitions
 from pcaserve.models import fitting
 from pcaserve.models.folding import Folded, fold_tables
 from pcaserve.models.model import Model
@@ -30,6 +33,23 @@ class StoppedError(Exception):
     """Nobody wants this fit any more."""
 
 
+@dataclass(frozen=True)
+class Reader:
+    """How each of a fit's files is read. `columns` is None until the first rows have shown them."""
+
+    options: FileFitOptions
+    limits: Limits
+    partitions: Partitions
+    columns: Columns | None = None
+
+    def tables(self, file: File, stored: BinaryIO) -> Iterator[Table]:
+        batches = read_batches(stored, file.media_type, self.options, self.limits, self.columns)
+        return map(self.partitions.labelled, batches)
+
+    def fold(self, tables: Iterator[Table]) -> Folded:
+        return fold_tables(tables, self.options, self.limits, self.columns)
+
+
 def fit_files(
     files: Sequence[File],
     options: FileFitOptions,
@@ -39,11 +59,27 @@ def fit_files(
 ) -> Model:
     """`watch` hears the share done; it may raise."""
     watch(0)
-    columns = _columns(files, options, limits)
-    if options.max_rows:  # the first rows of all, which no file can count alone
-        tables = at_most(_in_order(files, options, limits, columns), options.max_rows)
-        return fitting.fit_folded(fold_tables(tables, options, limits, columns), options)
+    partitions = Partitions(files, options)
+    reader = Reader(partitions.other_options(), limits, partitions)
+    reader = replace(reader, columns=_columns(files, reader))
+    if options.max_rows:
+        folded = _fold_first_rows(files, reader)
+    else:
+        folded = _fold_all(files, reader, cluster, watch)
+    report = partitions.reported(folded.report, folded.columns.width)
+    return fitting.fit_folded(replace(folded, report=report), reader.options)
 
+
+def _fold_first_rows(files: Sequence[File], reader: Reader) -> Folded:
+    """The first rows of all, which no file can count alone."""
+    # Closing checks that the last file, which is left partway, hasn't changed.
+    with closing(_in_order(files, reader)) as tables:
+        return reader.fold(at_most(tables, reader.options.max_rows))
+
+
+def _fold_all(
+    files: Sequence[File], reader: Reader, cluster: Cluster, watch: Callable[[float], object]
+) -> Folded:
     read_bytes, stopped = dict.fromkeys(files, 0), False
 
     def note(file: File, position: int) -> None:
@@ -58,9 +94,7 @@ def fit_files(
         if len(part) > 1:
             half = len(part) // 2
             return cluster.submit(_merged, subtree(part[:half]), subtree(part[half:]))
-        leaf = cluster.submit(
-            fold_file, part[0], options, limits, columns, note if cluster.is_local else None
-        )
+        leaf = cluster.submit(fold_file, part[0], reader, note if cluster.is_local else None)
         leaves[part[0]] = leaf
         return leaf
 
@@ -69,26 +103,26 @@ def fit_files(
     try:
         while not cluster.wait(root, POLL_SECONDS):
             for file in [file for file, leaf in leaves.items() if leaf.done()]:
-                if error := leaves.pop(file).exception():
+                if error := cluster.error(leaves.pop(file)):
                     raise error
                 read_bytes[file] = file.size
             watch(sum(read_bytes.values()) / total)
         leaves.clear()
-        folded: Folded | None = root.result()
+        folded: Folded | None = cluster.result(root)
     finally:
         stopped = True
         cluster.cancel([root, *leaves.values()])
     if folded is None:
         raise no_rows()
-    return fitting.fit_folded(folded, options)
+    return folded
 
 
-def _columns(files: Sequence[File], options: FileFitOptions, limits: Limits) -> Columns:
+def _columns(files: Sequence[File], reader: Reader) -> Columns:
     """The first rows settle them for all, or as many as it takes to find a cell in each."""
-    selector = PartSelector(options, None)
-    with closing(_in_order(files, options, limits, None)) as tables:
+    selector = PartSelector(reader.options, None)
+    with closing(_in_order(files, reader)) as tables:
         try:
-            for table in _first_joined(tables, limits):
+            for table in _first_joined(tables, reader.limits):
                 selector.select(table)
                 if selector.is_settled:
                     break
@@ -99,12 +133,10 @@ def _columns(files: Sequence[File], options: FileFitOptions, limits: Limits) -> 
     return selector.finish()[0]
 
 
-def _in_order(
-    files: Sequence[File], options: FileFitOptions, limits: Limits, columns: Columns | None
-) -> Generator[Table]:
+def _in_order(files: Sequence[File], reader: Reader) -> Generator[Table]:
     for file in files:
-        with _unless_empty(), _opened(file) as opened:
-            yield from read_batches(opened, file.media_type, options, limits, columns)
+        with _unless_empty(), opened(file) as stored:
+            yield from reader.tables(file, stored)
 
 
 def _first_joined(tables: Iterator[Table], limits: Limits) -> Iterator[Table]:
@@ -131,22 +163,18 @@ def _form(table: Table) -> object:
 
 
 def fold_file(
-    file: File,
-    options: FileFitOptions,
-    limits: Limits,
-    columns: Columns,
-    note: Callable[[File, int], None] | None,
+    file: File, reader: Reader, note: Callable[[File, int], None] | None
 ) -> Folded | None:
     """None for a file without rows."""
 
-    def tables(opened: BinaryIO) -> Iterator[Table]:
-        for table in read_batches(opened, file.media_type, options, limits, columns):
+    def tables(stored: BinaryIO) -> Iterator[Table]:
+        for table in reader.tables(file, stored):
             if note:
-                note(file, opened.tell())
+                note(file, stored.tell())
             yield table
 
-    with _unless_empty(), _opened(file) as opened:
-        folded = fold_tables(tables(opened), options, limits, columns)
+    with _unless_empty(), opened(file) as stored:
+        folded = reader.fold(tables(stored))
         for suspect in folded.extremes.suspects.values() if folded.extremes else ():
             suspect.doubt.file = file.name
         return folded
@@ -159,23 +187,9 @@ def _merged(first: Folded | None, later: Folded | None) -> Folded | None:
 
 @contextmanager
 def _unless_empty() -> Iterator[None]:
-    """A partition may well have a header and no rows."""
+    """A partition may well have a header and no rows, or no bytes at all."""
     try:
         yield
     except PcaserveError as error:
-        if error.code != "empty_table":
+        if error.code not in ("empty_table", "empty_body"):
             raise
-
-
-@contextmanager
-def _opened(file: File) -> Iterator[BinaryIO]:
-    """Whatever goes wrong names the file."""
-    try:
-        with file.open() as opened:
-            yield opened
-    except PcaserveError as error:
-        error.file = file.name
-        raise
-    except OSError as error:  # its own text would show the server's paths
-        cause = error.strerror or "the storage failed"
-        raise UnreadableError("unreadable_file", f"{file.name} can't be read: {cause}.") from None

@@ -116,7 +116,7 @@ class Jobs:
         return cast(Job, state)
 
     def cancel(self, tenant: str, job_id: str) -> Job:
-        self._change(tenant, job_id, {"status": "cancelled"})
+        self._change(tenant, job_id, {"status": "cancelled", "warnings": []})
         return self.state(tenant, job_id)
 
     def close(self) -> None:
@@ -134,6 +134,11 @@ class Jobs:
         ttl: float | None,
     ) -> None:
         progress, over = 0.0, threading.Event()
+        warnings: list[Notice] = []
+
+        def warn(current: list[Notice]) -> None:
+            nonlocal warnings
+            warnings = current
 
         def watch(share: float) -> None:
             nonlocal progress
@@ -146,13 +151,14 @@ class Jobs:
         def beat() -> None:
             while not over.wait(HEARTBEAT_SECONDS):
                 with suppress(PcaserveError):  # the store may come back in time
-                    if self._change(tenant, job_id, {"progress": progress})["status"] != "running":
+                    news = {"progress": progress, "warnings": warnings}
+                    if self._change(tenant, job_id, news)["status"] != "running":
                         over.set()
 
         threading.Thread(target=beat, daemon=True).start()
         try:
             try:
-                with clusters.connect(self._settings.dask) as cluster:
+                with clusters.connect(self._settings.dask, warn) as cluster:
                     fitted = fit_files(found, options, self._limits, cluster, watch)
                 self._succeed(tenant, job_id, fitted, ttl)
             except PcaserveError as error:
@@ -206,7 +212,7 @@ def _abandoned() -> PcaserveError:
 
 
 def _failure(error: PcaserveError) -> State:
-    return {"status": "failed", "error": error.described()}
+    return {"status": "failed", "error": error.described(), "warnings": []}
 
 
 def _encoded(state: Mapping[str, Any]) -> bytes:
