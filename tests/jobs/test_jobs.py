@@ -1,34 +1,14 @@
+import gzip
 import json
 import shutil
-import subprocess
-import sys
+from functools import partial
 
 import pytest
 
 from tests.api.test_streams import same_model
+from tests.jobs.running import ended, fit_command, model_of
 from tests.support.api import Api
-from tests.support.server import TcpServer, dask_cluster, free_port, pcaserve, program, wait_until
-
-
-@pytest.fixture(scope="module")
-def jobs(root):
-    with pcaserve(root.parent / "store", "--data-root", root) as server:
-        yield Api(server.client)
-        assert "Traceback" not in server.log()
-
-
-def ended(api, job):
-    def state():
-        found = api.get(f"/v1/jobs/{job['id']}")
-        return found["status"] != "running" and found
-
-    return wait_until(state, "the job to end")
-
-
-def model_of(api, job):
-    state = ended(api, job)
-    assert (state["status"], state["progress"]) == ("succeeded", 1), state
-    return api.get(f"/v1/models/{state['model']}")
+from tests.support.server import dask_cluster, pcaserve, wait_until
 
 
 @pytest.mark.parametrize("source", ["rows", "rows/**/*.*", "r*/"])
@@ -125,40 +105,8 @@ def test_dask_gives_the_same_model_though_a_worker_dies(jobs, root, tmp_path):
         )
 
 
-def test_s3(jobs, root, frame, tmp_path):
-    port = free_port()
-    serve = [
-        program("rclone"),
-        "serve",
-        "s3",
-        root.parent,
-        "--addr",
-        f"127.0.0.1:{port}",
-        "--auth-key",
-        "test-access-key,test-secret-key",
-    ]
-    env = {
-        "AWS_ENDPOINT_URL": f"http://127.0.0.1:{port}",
-        "AWS_ACCESS_KEY_ID": "test-access-key",
-        "AWS_SECRET_ACCESS_KEY": "test-secret-key",
-        "AWS_DEFAULT_REGION": "us-east-1",
-        "AWS_EC2_METADATA_DISABLED": "true",
-    }
-    with (
-        TcpServer(serve, port),
-        pcaserve(tmp_path, "--data-root", "s3://root/rows", env=env) as server,
-    ):
-        api = Api(server.client)
-        same_model(model_of(api, api.post("/v1/jobs", {"source": "*"})), api.fit(frame.to_numpy()))
-        assert model_of(api, api.post("/v1/jobs", {"source": "1.parquet"}))["n_samples"] == 1000
-        assert api.refused("/v1/jobs", {"source": "../slow"})["code"] == "invalid_source"
-
-
 def test_the_command_line_writes_a_model_that_imports(api, root, frame, tmp_path):
-    def fit(*arguments):
-        command = [sys.executable, "-m", "pcaserve", "fit", *arguments]
-        return subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
-
+    fit = partial(fit_command, cwd=tmp_path)
     result = fit(root / "rows", "--n-components", "2", "--whiten", "-o", "model.npy")
     assert "3,000 rows read" in result.stdout
     assert "PC2" in result.stdout
@@ -177,4 +125,18 @@ def test_empty_and_one_line_shards(jobs, root, frame):
     frame[50:51].to_json(root / "sparse/3.jsonl", orient="records", lines=True)
     assert model_of(jobs, jobs.post("/v1/jobs", {"source": "sparse"}))["n_samples"] == 51
     state = ended(jobs, jobs.post("/v1/jobs", {"source": "sparse/[01].*"}))
+    assert state["error"]["code"] == "empty_table"
+
+
+@pytest.mark.parametrize("options", [{}, {"max_rows": 40}])
+def test_files_of_no_bytes_are_passed_over(jobs, root, frame, options):
+    folder = root / "blank"
+    folder.mkdir(exist_ok=True)
+    for name in ("0.parquet", "2.csv", "4.npy"):
+        (folder / name).touch()
+    (folder / "1.csv.gz").write_bytes(gzip.compress(b""))
+    frame[:50].to_parquet(folder / "3.parquet")
+    model = model_of(jobs, jobs.post("/v1/jobs", {"source": "blank", **options}))
+    assert model["n_samples"] == options.get("max_rows", 50)
+    state = ended(jobs, jobs.post("/v1/jobs", {"source": "blank/[012].*", **options}))
     assert state["error"]["code"] == "empty_table"
