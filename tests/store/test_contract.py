@@ -32,6 +32,18 @@ def test_values(store):
     assert (store.delete("t/a/x"), store.names("t/a", None, 9)) == (True, [])
 
 
+def test_one_of_several_adds_wins_and_is_seen_whole(store):
+    def add(key, value):
+        return store.add(key, value), store.get(key)
+
+    values = [bytes([number]) * 50_000 for number in range(8)]
+    with ThreadPoolExecutor(8) as pool:
+        for attempt in range(20):
+            won, seen = zip(*pool.map(add, [f"t/race/{attempt}"] * 8, values), strict=True)
+            assert sum(won) == 1
+            assert set(seen) == {values[won.index(True)]}
+
+
 def test_names_descend(store):
     for name in "bdac":
         store.put(f"t/names/{name}", b"1")

@@ -32,19 +32,22 @@ class DirectoryStore:
                     draft.unlink()
 
     def put(self, key: str, data: bytes) -> None:
-        self._write(key, data, os.rename)
+        def publish(draft: str, path: str) -> None:
+            with self._renaming():
+                os.rename(draft, path)
+
+        self._write(key, data, publish)
 
     def add(self, key: str, data: bytes, quota: int | None = None) -> bool:
         def publish(draft: str, path: str) -> None:
             if quota is None:
-                os.link(draft, path)
+                self._move_unless_taken(draft, path)
             else:
                 with _Tally(Path(path).parent) as tally:
                     if not self.has(key) and tally.recount_if_stale() + len(data) > quota:
                         raise over_quota(quota)
-                    os.link(draft, path)
+                    self._move_unless_taken(draft, path)
                     tally.change(len(data))
-            os.unlink(draft)
 
         return self._write(key, data, publish)
 
@@ -87,6 +90,30 @@ class DirectoryStore:
     def check(self) -> None:
         if not os.access(self._drafts, os.W_OK):
             raise UnavailableError("store_unavailable", "The store's folder isn't writable.")
+
+    def _move_unless_taken(self, draft: str, path: str) -> None:
+        """A hard link does that in one step. A rename would replace, so it needs a look first."""
+        try:
+            os.link(draft, path)
+        except (FileExistsError, FileNotFoundError):
+            raise
+        except OSError:  # volumes without hard links refuse them with all sorts of codes
+            with self._renaming():
+                with suppress(FileNotFoundError):
+                    os.stat(path)
+                    raise FileExistsError(path) from None
+                os.rename(draft, path)
+        else:
+            os.unlink(draft)
+
+    @contextmanager
+    def _renaming(self) -> Iterator[None]:
+        """No other thread or process renames meanwhile."""
+        descriptor = _locked(self._drafts)
+        try:
+            yield
+        finally:
+            os.close(descriptor)
 
     def _write(self, key: str, data: bytes, publish: Callable[[str, str], None]) -> bool:
         """The data reaches the disk before it gets its name, so no reader sees half of it."""
@@ -186,6 +213,9 @@ def _sync(folder: Path | str) -> None:
     descriptor = os.open(folder, os.O_RDONLY)
     try:
         os.fsync(descriptor)
+    except OSError as error:
+        if error.errno != errno.EINVAL:  # some file shares have no fsync for folders
+            raise
     finally:
         os.close(descriptor)
 
