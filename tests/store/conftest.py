@@ -17,7 +17,9 @@ def volume_without_hard_links(folder):
     mount.mkdir()
     with Process([program("rclone"), "mount", files, mount, "--config", ""]) as rclone:
         wait_until(lambda: mount.is_mount() or rclone.process.poll() is not None, "the mount")
-        assert mount.is_mount(), rclone.log()
+        if not mount.is_mount():
+            assert not os.environ.get("CI"), rclone.log()
+            pytest.skip(f"rclone can't mount here: {rclone.log()}")
         try:
             yield mount
         finally:

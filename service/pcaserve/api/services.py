@@ -20,6 +20,7 @@ from pcaserve.tables.limits import Limits
 from pcaserve.tables.memory import buffers
 
 EXPIRY_SECONDS = 10
+STORE_THREADS = 32
 
 
 class Services:
@@ -34,7 +35,9 @@ class Services:
         self.store = open_store(settings.store)
         # More than admission lets in, so that light work always finds a thread.
         self.threads = ThreadPoolExecutor(MAX_REQUESTS + 16, thread_name_prefix="request")
-        self.saver = Saver(self.store, self.threads)
+        # Only for waits on the store, so that one that stalls holds up no other work.
+        self.store_threads = ThreadPoolExecutor(STORE_THREADS, thread_name_prefix="store")
+        self.saver = Saver(self.store, self.store_threads)
         cache = Cache(int(settings.cache_mb * MB))
         quota = None if settings.quota_mb is None else int(settings.quota_mb * MB)
         self.models = {name: Models(self.store, name, cache, quota) for name in self.access.tenants}
@@ -67,7 +70,8 @@ class Services:
             buffers.sweep()
 
     async def _free_what_expired(self) -> None:
+        loop = asyncio.get_running_loop()
         while True:
             with suppress(PcaserveError):  # the store is down, and /readyz says so
-                await asyncio.to_thread(expiry.sweep, self.store)
+                await loop.run_in_executor(self.store_threads, expiry.sweep, self.store)
             await asyncio.sleep(EXPIRY_SECONDS)

@@ -1,5 +1,7 @@
 """Probes and metrics, for whatever runs the service."""
 
+import asyncio
+
 from pcaserve.api.openapi import files
 from pcaserve.api.requests import ApiRequest
 from pcaserve.api.responses import Reply, json_reply
@@ -27,5 +29,5 @@ async def readiness(request: ApiRequest) -> Reply[Status]:
 async def metrics(request: ApiRequest) -> Reply[bytes]:
     """Prometheus metrics, summed over this replica's workers."""
     request.services.telemetry.flush()
-    text = await request.wait_for(request.services.telemetry.exposition)
+    text = await asyncio.to_thread(request.services.telemetry.exposition)
     return Reply([text], "text/plain; version=0.0.4")
