@@ -1,19 +1,30 @@
 """The server's settings. Each is a flag, and PCASERVE_<NAME> in the environment."""
 
 import ipaddress
+import os
 import re
 from contextlib import suppress
 from functools import cached_property
+from pathlib import Path
 
 from platformdirs import user_data_dir
 from pydantic import Field, SecretStr, field_validator
-from pydantic_settings import BaseSettings, SettingsConfigDict
+from pydantic_core import PydanticUseDefault
+from pydantic_settings import (
+    BaseSettings,
+    InitSettingsSource,
+    PydanticBaseSettingsSource,
+    SettingsConfigDict,
+    SettingsError,
+)
 
-from pcaserve.engine.threads import usable_cpus
+from pcaserve.engine.machine import usable_cpus
 
 ENV_PREFIX = "PCASERVE_"
 MB = 1 << 20
+SECRETS = ("api_keys", "store")  # PCASERVE_<NAME>_FILE may name a file that holds one
 _TENANT_AND_KEY = re.compile(r"([a-z0-9][a-z0-9_-]{0,39}):([!-~]+)")
+_BETWEEN_KEYS = re.compile(r"[,\n]\s*")
 _ORIGIN = re.compile(r"\*|[a-z][a-z0-9+.-]*://[a-z0-9_.:\[\]-]+")
 _USUAL_PORT = re.compile(r"^(http://.*):80$|^(https://.*):443$")
 
@@ -44,7 +55,7 @@ class Settings(BaseSettings):
     api_keys: SecretStr | None = Field(None, description="tenant:key,tenant:key,…")
     no_auth: bool = Field(False, description="listen beyond loopback without keys")
     allowed_hosts: str = Field(
-        "", description="without keys, the Host names to answer to besides loopback's; or *"
+        "", description="without keys, the Host names to answer to besides localhost; or *"
     )
     cors_origins: str = Field(
         "", description="the origins whose pages may call, such as https://app.example; or *"
@@ -61,6 +72,26 @@ class Settings(BaseSettings):
 
     data_root: str | None = Field(None, description="the folder or s3:// prefix that jobs read")
     dask: str | None = Field(None, description="a Dask scheduler for jobs, such as tcp://host:8786")
+
+    @classmethod
+    def settings_customise_sources(
+        cls,
+        settings_cls: type[BaseSettings],
+        init_settings: PydanticBaseSettingsSource,
+        env_settings: PydanticBaseSettingsSource,
+        dotenv_settings: PydanticBaseSettingsSource,
+        file_secret_settings: PydanticBaseSettingsSource,
+    ) -> tuple[PydanticBaseSettingsSource, ...]:
+        """The first has its way. A file comes before a variable, which an image may have set."""
+        return init_settings, InitSettingsSource(settings_cls, _secrets_in_files()), env_settings
+
+    @field_validator("port", mode="before")
+    @classmethod
+    def _ignore_service_address(cls, port: object) -> object:
+        """Kubernetes sets PCASERVE_PORT to the address of a Service that is named pcaserve."""
+        if isinstance(port, str) and port.startswith("tcp://"):
+            raise PydanticUseDefault
+        return port
 
     @field_validator("api_keys")
     @classmethod
@@ -103,9 +134,25 @@ def is_loopback(host: str) -> bool:
     return host == "localhost"
 
 
+def _secrets_in_files() -> dict[str, str]:
+    secrets = {}
+    for name in SECRETS:
+        variable = f"{ENV_PREFIX}{name.upper()}_FILE"
+        if not (path := os.environ.get(variable)):
+            continue
+        try:
+            secrets[name] = Path(path).read_text("utf-8-sig", errors="replace").strip()
+        except OSError as error:  # its text has the path, which might be the secret by mistake
+            raise SettingsError(f"{variable} can't be read: {error.strerror}.") from None
+        if not secrets[name]:
+            raise SettingsError(f"{variable} names an empty file.")
+    return secrets
+
+
 def _tenants_by_key(keys: SecretStr | None) -> dict[str, str]:
     tenants: dict[str, str] = {}
-    for number, entry in enumerate([] if keys is None else keys.get_secret_value().split(","), 1):
+    entries = [] if keys is None else _BETWEEN_KEYS.split(keys.get_secret_value().strip())
+    for number, entry in enumerate(entries, 1):
         if not (match := _TENANT_AND_KEY.fullmatch(entry.strip())):
             raise ValueError(
                 f"entry {number} isn't tenant:key, with a tenant of a-z, 0-9, - and _,"

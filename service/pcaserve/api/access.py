@@ -1,10 +1,11 @@
 """Who gets in: keys and their tenants, and the checks that keep foreign web pages out."""
 
 import hashlib
+import ipaddress
 from functools import lru_cache
 
 from pcaserve.errors import ForbiddenError, UnauthorizedError, quoted
-from pcaserve.settings import Settings, is_loopback
+from pcaserve.settings import Settings
 
 DEFAULT_TENANT = "default"
 
@@ -59,7 +60,16 @@ class Access:
 
     def _is_allowed(self, host: bytes) -> bool:
         name = _name_of(host.decode("latin-1"))
-        return is_loopback(name) or name in self._hosts or "*" in self._hosts
+        # Only a name can be pointed elsewhere, so a bare address, such as a pod's, is safe.
+        return _is_address(name) or name == "localhost" or name in self._hosts or "*" in self._hosts
+
+
+def _is_address(name: str) -> bool:
+    try:
+        ipaddress.ip_address(name)
+    except ValueError:
+        return False
+    return True
 
 
 def _name_of(host: str) -> str:
