@@ -6,11 +6,11 @@ from contextlib import suppress
 from contextvars import Context
 
 from pcaserve.api.access import Access
-from pcaserve.api.admission import memory_budget
+from pcaserve.api.budget import memory_budget
 from pcaserve.api.body import Stalls
 from pcaserve.api.saving import Saver
 from pcaserve.api.telemetry import Telemetry
-from pcaserve.engine.threads import usable_cpus
+from pcaserve.engine.machine import usable_cpus
 from pcaserve.errors import PcaserveError
 from pcaserve.jobs.runner import Jobs
 from pcaserve.scheduling.scheduler import Scheduler
@@ -22,6 +22,7 @@ from pcaserve.tables.limits import Limits
 from pcaserve.tables.memory import buffers
 
 EXPIRY_SECONDS = 10
+STORE_THREADS = 32
 
 
 class Services:
@@ -34,13 +35,13 @@ class Services:
         self.stalls = Stalls(settings.stall_seconds)
         self.telemetry = Telemetry(settings.access_log)
         self.store = open_store(settings.store)
-        # More than admission lets in, so that light work always finds a thread.
-        self.threads = ThreadPoolExecutor(64, thread_name_prefix="request")
-        self.saver = Saver(self.store, self.threads)
+        # Only for waits on the store, so that one that stalls holds up no other work.
+        self.store_threads = ThreadPoolExecutor(STORE_THREADS, thread_name_prefix="store")
+        self.saver = Saver(self.store, self.store_threads)
         cache = Cache(int(settings.cache_mb * MB))
         quota = None if settings.quota_mb is None else int(settings.quota_mb * MB)
         self.models = {name: Models(self.store, name, cache, quota) for name in self.access.tenants}
-        self.jobs = Jobs(settings, self.store, self.models, self.limits)
+        self.jobs = Jobs(settings, self.store, self.models, self.limits, self.scheduler)
         self._chores: asyncio.Task[None] | None = None
 
     def keep_chores_running(self) -> None:
@@ -69,7 +70,8 @@ class Services:
             buffers.sweep()
 
     async def _free_what_expired(self) -> None:
+        loop = asyncio.get_running_loop()
         while True:
             with suppress(PcaserveError):  # the store is down, and /readyz says so
-                await asyncio.to_thread(expiry.sweep, self.store)
+                await loop.run_in_executor(self.store_threads, expiry.sweep, self.store)
             await asyncio.sleep(EXPIRY_SECONDS)
