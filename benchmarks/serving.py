@@ -9,7 +9,7 @@ from benchmarks.core import transform_request
 from benchmarks.data import as_json, table
 from benchmarks.measure import Row, alternate
 from benchmarks.servers import Request, training
-from pcaserve.engine.threads import usable_cpus
+from pcaserve.engine.machine import usable_cpus
 from pcaserve.models.ids import new_id
 from tests.support import faults
 from tests.support.server import RedisServer, pcaserve

@@ -8,7 +8,6 @@ import httpx
 import numpy as np
 import pytest
 
-from pcaserve.api.admission import usable_memory
 from tests.support.api import Api, npy
 from tests.support.matrices import R, correlated
 from tests.support.server import pcaserve, wait_until
@@ -36,12 +35,6 @@ def test_memory_is_a_budget(tmp_path):
         too_large = np.zeros((400_000, 20))
         for body in (too_large, gzip.compress(npy(too_large), 1)):
             assert api.refused("/v1/models", body, 413)["code"] == "too_much_memory"
-
-
-def test_a_container_s_limit_bounds_the_memory(tmp_path):
-    (tmp_path / "max").write_text("max\n")
-    (tmp_path / "limit").write_text("12345\n")
-    assert usable_memory((tmp_path / "max", tmp_path / "limit")) == 12345
 
 
 def test_too_much_work_is_refused_before_it_starts(api):

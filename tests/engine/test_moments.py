@@ -9,7 +9,6 @@ from hypothesis import strategies as st
 from pcaserve.engine.moments import Moments, summarize
 from pcaserve.engine.sample import Sample
 from pcaserve.engine.scaling import Scaler, ScalingOptions, standardize
-from pcaserve.engine.threads import usable_cpus
 from tests.support.matrices import close, correlated
 
 
@@ -74,13 +73,3 @@ def test_parts_merge_into_the_whole(cuts, unit, offset, order):
     close(first.mean, second.mean, 1e-14)
     close(first.std, second.std, 1e-13)
     close(first.scatter(merged), second.scatter(whole), 1e-13)
-
-
-@pytest.mark.parametrize(
-    ("quota", "cpus"),
-    [("50000 100000", 1), ("250000 100000", 3), ("9900000 100000", 16), ("max 100000", 16)],
-)
-def test_a_container_s_quota_limits_the_cpus(tmp_path, monkeypatch, quota, cpus):
-    monkeypatch.setattr("os.sched_getaffinity", lambda _: set(range(16)), raising=False)
-    (tmp_path / "cpu.max").write_text(quota)
-    assert usable_cpus(tmp_path / "cpu.max") == cpus

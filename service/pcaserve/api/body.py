@@ -11,7 +11,7 @@ from typing import Any, cast
 from starlette.requests import ClientDisconnect
 from starlette.types import Receive, Scope
 
-from pcaserve.errors import StalledError, TooLargeError
+from pcaserve.errors import StalledError, TooLargeError, UnreadableError
 from pcaserve.scheduling import tasks
 from pcaserve.settings import MB
 from pcaserve.tables.memory import LARGE_BYTES, buffers
@@ -74,6 +74,8 @@ class BodyReader:
                     chunk = message.get("body", b"")
                     more = message.get("more_body", False)
                     if not (more or size):
+                        if self._remaining and not chunk:
+                            raise _lost_body()
                         return chunk, False
                     count = len(chunk)
                     body[size : size + count] = chunk  # joining a list needs the memory twice
@@ -141,4 +143,13 @@ def too_large(limit: int, flag: str = "--max-body-mb") -> TooLargeError:
         "body_too_large",
         f"The body is over the limit of {limit / MB:g} MiB. Send fewer rows or a binary format,"
         f" fit with stream=true, or raise {flag}.",
+    )
+
+
+def _lost_body() -> UnreadableError:
+    return UnreadableError(
+        "empty_body",
+        "The request has a body, but the ASGI server dropped it. uvicorn with httptools does so if"
+        " a request has an Upgrade header. Use HTTP/1.1 in the client, or run `pcaserve serve` or"
+        " uvicorn --http h11.",
     )

@@ -1,5 +1,6 @@
 """The reference at /docs. Swagger UI's files come from fastapi-offline, so it needs no network."""
 
+import asyncio
 from importlib.resources import files
 
 from fastapi import APIRouter
@@ -37,12 +38,12 @@ async def get_docs_file(request: ApiRequest, name: str) -> Reply[bytes]:
     if name not in FILES:
         raise NotFoundError("no_such_path", "No such path. See /docs.")
     file = files("fastapi_offline") / "static" / name
-    return Reply([await request.wait_for(file.read_bytes)], FILES[name])
+    return Reply([await asyncio.to_thread(file.read_bytes)], FILES[name])
 
 
 @router.get("/openapi.json")
 async def get_document(request: ApiRequest) -> Reply[bytes]:
-    document = await request.wait_for(request.app.openapi)
+    document = await asyncio.to_thread(request.app.openapi)
     if root := request.path_to(""):
         document = document | {"servers": [{"url": root}]}
     return Reply([dumps(document)], "application/json")

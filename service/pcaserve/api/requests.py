@@ -21,7 +21,7 @@ from starlette.types import Receive, Scope
 from pcaserve.api.body import BodyReader, Pipe, too_large
 from pcaserve.api.services import Services
 from pcaserve.engine.threads import one_blas_thread
-from pcaserve.errors import InvalidError, TooLargeError
+from pcaserve.errors import InvalidError, TooLargeError, UnavailableError
 from pcaserve.models.folding import Folded, fold_tables
 from pcaserve.models.model import Model
 from pcaserve.models.model_options import ModelOptions
@@ -261,7 +261,7 @@ class ApiRequest(Request):
         self.is_small = False
 
         if cost.work > LONG_WORK:
-            self.services.scheduler.note_as_long(self.task)
+            self.services.scheduler.note_as_long(self.task, _stopping())
         if table := self._table:  # with its analysed columns, which may be a copy
             self._table = None
             self.task.held_bytes = int(2.2 * table.values.nbytes) + table.label_bytes()
@@ -279,9 +279,9 @@ class ApiRequest(Request):
         await self.task.reserve_soon(self.task.held_bytes)
 
     async def wait_for(self, call: Callable[..., T], *arguments: Any) -> T:
-        """A call that waits on the store or the disk."""
+        """A call that waits on the store."""
         loop = asyncio.get_running_loop()
-        return await loop.run_in_executor(self.services.threads, call, *arguments)
+        return await loop.run_in_executor(self.services.store_threads, call, *arguments)
 
     async def _on_thread(self, work: Callable[[], T], is_light: bool) -> T:
         def on_one_blas_thread() -> T:
@@ -324,3 +324,7 @@ class ApiRequest(Request):
 @lru_cache(maxsize=64)
 def _media_type(content_type: bytes) -> tuple[str, str | None]:
     return formats.type_and_charset(content_type.decode("latin-1"))
+
+
+def _stopping() -> UnavailableError:
+    return UnavailableError("stopping", "The server is stopping. Send this again.")

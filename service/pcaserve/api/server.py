@@ -140,6 +140,7 @@ class _Server(uvicorn.Server):
     """
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        self.config.loaded_app.services.scheduler.stop_long_work()
         listeners = [each.fileno() for server in self.servers for each in server.sockets]
         deadline = time.monotonic() + LAST_REQUEST_SECONDS
         # Closing a port resets the connections that are waiting to be accepted.

@@ -6,8 +6,8 @@ from contextlib import suppress
 from contextvars import Context
 
 from pcaserve.api.access import Access
-from pcaserve.api.budget import memory_budget
 from pcaserve.api.body import Stalls
+from pcaserve.api.budget import memory_budget
 from pcaserve.api.saving import Saver
 from pcaserve.api.telemetry import Telemetry
 from pcaserve.engine.machine import usable_cpus

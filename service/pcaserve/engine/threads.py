@@ -1,35 +1,23 @@
 """The engine's threads, which start at their first use, and its hold on BLAS's."""
 
-import math
 import os
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import suppress
 from functools import cache
-from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
 from threadpoolctl import OpenBLASController, ThreadpoolController
 
+from pcaserve.engine.machine import usable_cpus
 from pcaserve.scheduling import tasks
 
 T = TypeVar("T")
 U = TypeVar("U")
 
 MAX_QUEUED = 64
-
-
-@cache
-def usable_cpus(quota_file: Path = Path("/sys/fs/cgroup/cpu.max")) -> int:
-    """The CPUs that this process may use, within its affinity and its container's quota."""
-    cpus = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    with suppress(OSError, ValueError):  # no cgroup, or a quota of "max"
-        quota, period = map(int, quota_file.read_text().split())
-        return min(cpus, math.ceil(quota / period))
-    return cpus
 
 
 def map_each(work: Callable[[U], T], items: Sequence[U]) -> Iterator[T]:

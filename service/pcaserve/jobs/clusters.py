@@ -7,9 +7,10 @@ from contextlib import contextmanager, suppress
 from importlib import import_module
 from typing import Any, Protocol
 
-from pcaserve.engine.threads import usable_cpus
+from pcaserve.engine.threads import threads_for_one
 from pcaserve.errors import UnavailableError
 from pcaserve.fields import Notice
+from pcaserve.scheduling import tasks
 
 WORKER_WAIT_SECONDS = 300  # long enough for an autoscaler to start a machine
 _COUNT_EVERY_SECONDS = 1
@@ -41,9 +42,12 @@ class Threads:
         self._pool = pool
 
     def submit(self, task: Callable[..., Any], *arguments: Any) -> Any:
+        job = tasks.current()
+
         # Tasks start in order, so one can wait only for tasks that are already running.
         def run() -> Any:
-            return task(*(a.result() if isinstance(a, futures.Future) else a for a in arguments))
+            ready = [a.result() if isinstance(a, futures.Future) else a for a in arguments]
+            return job.run(task, *ready) if job else task(*ready)
 
         return self._pool.submit(run)
 
@@ -118,7 +122,7 @@ def connect(scheduler: str | None, warn: Warn = lambda _: None) -> Iterator[Clus
     """`warn` hears the warnings that hold now, whenever they change."""
     if scheduler is None:
         # A merge holds a thread while it waits, and reading alternates with arithmetic.
-        with futures.ThreadPoolExecutor(usable_cpus() + 1, thread_name_prefix="job") as pool:
+        with futures.ThreadPoolExecutor(threads_for_one() + 1, thread_name_prefix="job") as pool:
             yield Threads(pool)
         return
     distributed: Any = import_module("distributed")

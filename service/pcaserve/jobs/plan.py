@@ -9,15 +9,18 @@ from typing import Any, BinaryIO
 import numpy as np
 
 from pcaserve.engine.arrays import all_finite
+from pcaserve.engine.threads import threads_for_one
 from pcaserve.errors import PcaserveError
 from pcaserve.jobs.clusters import Cluster
 from pcaserve.jobs.files import File
 from pcaserve.jobs.opening import opened
 from pcaserve.jobs.partitions import Partitions
-from pcaserve.models import fitting
-from pcaserve.models.folding import Folded, fold_tables
+from pcaserve.models import costs, fitting, steps, work
+from pcaserve.models.folding import ROWS_PER_COLUMN, Folded, fold_tables
 from pcaserve.models.model import Model
 from pcaserve.models.model_options import FileFitOptions
+from pcaserve.scheduling import tasks
+from pcaserve.scheduling.tasks import StoppedError
 from pcaserve.tables.batches import join
 from pcaserve.tables.columns import Columns
 from pcaserve.tables.limits import Limits
@@ -27,10 +30,6 @@ from pcaserve.tables.roles import MIN_ROWS
 from pcaserve.tables.table import Table, no_rows
 
 POLL_SECONDS = 0.1
-
-
-class StoppedError(Exception):
-    """Nobody wants this fit any more."""
 
 
 @dataclass(frozen=True)
@@ -61,20 +60,37 @@ def fit_files(
     watch(0)
     partitions = Partitions(files, options)
     reader = Reader(partitions.other_options(), limits, partitions)
-    reader = replace(reader, columns=_columns(files, reader))
-    if options.max_rows:
-        folded = _fold_first_rows(files, reader)
+    reader = replace(reader, columns=(columns := _columns(files, reader)))
+    is_a_series = any(step.lead for step in steps.parse(options.prepare))
+    if options.max_rows or is_a_series or (cluster.is_local and _is_too_wide_to_share(columns)):
+        folded = _fold_in_order(files, reader, watch)
     else:
-        folded = _fold_all(files, reader, cluster, watch)
+        with tasks.waiting():
+            folded = _fold_all(files, reader, cluster, watch)
+    tasks.reserve(costs.fit_summary(folded.summary, options).bytes)
     report = partitions.reported(folded.report, folded.columns.width)
     return fitting.fit_folded(replace(folded, report=report), reader.options)
 
 
-def _fold_first_rows(files: Sequence[File], reader: Reader) -> Folded:
-    """The first rows of all, which no file can count alone."""
-    # Closing checks that the last file, which is left partway, hasn't changed.
-    with closing(_in_order(files, reader)) as tables:
-        return reader.fold(at_most(tables, reader.options.max_rows))
+def _is_too_wide_to_share(columns: Columns) -> bool:
+    """Whether a summary for each thread might not fit in memory."""
+    width, job = len(columns.positions), tasks.current()
+    each = work.folding(ROWS_PER_COLUMN * width, width, None).bytes
+    return job is not None and (threads_for_one() + 2) * each > job.memory.budget
+
+
+def _fold_in_order(
+    files: Sequence[File], reader: Reader, watch: Callable[[float], object]
+) -> Folded:
+    """One file after another, as one table."""
+    # Closing checks that the last file, if it is left partway, hasn't changed.
+    with closing(_in_order(files, reader, watch)) as tables:
+        try:
+            return reader.fold(at_most(tables, reader.options.max_rows))
+        except PcaserveError as error:
+            if error.file is None:
+                tables.throw(error)  # so that it names the file
+            raise
 
 
 def _fold_all(
@@ -133,10 +149,16 @@ def _columns(files: Sequence[File], reader: Reader) -> Columns:
     return selector.finish()[0]
 
 
-def _in_order(files: Sequence[File], reader: Reader) -> Generator[Table]:
+def _in_order(
+    files: Sequence[File], reader: Reader, watch: Callable[[float], object] = lambda _: None
+) -> Generator[Table]:
+    total, done = sum(file.size for file in files) or 1, 0
     for file in files:
         with _unless_empty(), opened(file) as stored:
-            yield from reader.tables(file, stored)
+            for table in reader.tables(file, stored):
+                yield table
+                watch((done + stored.tell()) / total)
+        done += file.size
 
 
 def _first_joined(tables: Iterator[Table], limits: Limits) -> Iterator[Table]:

@@ -21,11 +21,13 @@ from pcaserve.errors import (
 )
 from pcaserve.fields import Fault, Notice, doc
 from pcaserve.jobs import clusters, files
-from pcaserve.jobs.plan import StoppedError, fit_files
+from pcaserve.jobs.plan import fit_files
 from pcaserve.models import model_file
 from pcaserve.models.ids import new_id
 from pcaserve.models.model import Model
 from pcaserve.models.model_options import FileFitOptions
+from pcaserve.scheduling.scheduler import Scheduler
+from pcaserve.scheduling.tasks import StoppedError
 from pcaserve.settings import Settings
 from pcaserve.store import expiry
 from pcaserve.store.base import Store
@@ -37,6 +39,7 @@ JOB_PREFIX = "job_"
 JOB_ID = re.compile(JOB_PREFIX + "[0-9a-f]{46}")
 HEARTBEAT_SECONDS = 0.5
 SILENT_SECONDS = 20.0
+MEMORY_WAIT_SECONDS = 120
 KEPT_SECONDS = 30 * 24 * 3600
 MAX_RUNNING = 2  # on each worker; one job already uses every CPU
 
@@ -56,11 +59,16 @@ class Job(TypedDict):
 
 class Jobs:
     def __init__(
-        self, settings: Settings, store: Store, models: Mapping[str, Models], limits: Limits
+        self,
+        settings: Settings,
+        store: Store,
+        models: Mapping[str, Models],
+        limits: Limits,
+        scheduler: Scheduler,
     ) -> None:
         self._settings, self._store, self._models, self._limits = settings, store, models, limits
+        self._scheduler = scheduler
         self._slots = threading.Semaphore(MAX_RUNNING)
-        self._closing = False
 
     def find(self, tenant: str, source: str) -> list[files.File]:
         if (root := self._settings.data_root) is None:
@@ -121,7 +129,7 @@ class Jobs:
 
     def close(self) -> None:
         """Let running jobs record that they failed."""
-        self._closing = True
+        self._scheduler.stop_long_work()
         for _ in range(MAX_RUNNING):
             self._slots.acquire(timeout=2)
 
@@ -135,6 +143,8 @@ class Jobs:
     ) -> None:
         progress, over = 0.0, threading.Event()
         warnings: list[Notice] = []
+        task = self._scheduler.task(tenant, MEMORY_WAIT_SECONDS)
+        self._scheduler.note_as_long(task, _abandoned())
 
         def warn(current: list[Notice]) -> None:
             nonlocal warnings
@@ -142,10 +152,7 @@ class Jobs:
 
         def watch(share: float) -> None:
             nonlocal progress
-            if self._closing:
-                raise _abandoned()
-            if over.is_set():
-                raise StoppedError
+            task.check()
             progress = max(progress, min(share, 0.99))
 
         def beat() -> None:
@@ -153,13 +160,13 @@ class Jobs:
                 with suppress(PcaserveError):  # the store may come back in time
                     news = {"progress": progress, "warnings": warnings}
                     if self._change(tenant, job_id, news)["status"] != "running":
-                        over.set()
+                        task.stop(StoppedError())
 
         threading.Thread(target=beat, daemon=True).start()
         try:
             try:
                 with clusters.connect(self._settings.dask, warn) as cluster:
-                    fitted = fit_files(found, options, self._limits, cluster, watch)
+                    fitted = task.run(fit_files, found, options, self._limits, cluster, watch)
                 self._succeed(tenant, job_id, fitted, ttl)
             except PcaserveError as error:
                 self._change(tenant, job_id, _failure(error))
@@ -175,6 +182,7 @@ class Jobs:
             logger.warning("Job %s couldn't record its end, and will be reported as failed", job_id)
         finally:
             over.set()
+            task.close()
             self._slots.release()
 
     def _succeed(self, tenant: str, job_id: str, fitted: Model, ttl: float | None) -> None:

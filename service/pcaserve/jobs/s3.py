@@ -8,6 +8,7 @@ from functools import cache
 from typing import Any
 
 from pcaserve.errors import ForbiddenError, PcaserveError, UnavailableError
+from pcaserve.scheduling import tasks
 
 ATTEMPTS = 6  # of each request; the pauses between them double, and add up to 31 s at most
 MIN_READ_BYTES = 4096  # more than any error document has
@@ -52,7 +53,9 @@ def _read_at(source: Any, start: int, size: int) -> bytes:
         except OSError as error:
             if "Failed to flush response stream" not in str(error):
                 raise
-        time.sleep(random.uniform(0, 2**retry))
+        with tasks.waiting():
+            time.sleep(random.uniform(0, 2**retry))
+        tasks.checkpoint()
     return bytes(source.read_at(size, start))
 
 

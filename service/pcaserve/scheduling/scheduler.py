@@ -1,12 +1,12 @@
 """The one scheduler of a worker. What is small enough for the event loop never comes here."""
 
 import asyncio
+import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
-from weakref import WeakSet
+from weakref import WeakKeyDictionary
 
-from pcaserve.errors import UnavailableError
 from pcaserve.scheduling.cpus import Cpus
 from pcaserve.scheduling.memory import MAX_HOLDERS, Memory
 from pcaserve.scheduling.tasks import FREE_BYTES, Task
@@ -19,7 +19,8 @@ class Scheduler:
         self.cpus, self.memory = Cpus(cpus), Memory(memory_bytes)
         # More than there can be large tasks, so that light work always finds a thread.
         self._threads = ThreadPoolExecutor(MAX_HOLDERS + 16, thread_name_prefix="task")
-        self._long: WeakSet[Task] = WeakSet()
+        self._long: WeakKeyDictionary[Task, Exception] = WeakKeyDictionary()
+        self._lock = threading.Lock()
         self._is_stopping = False
 
     def task(self, tenant: str, patience: float) -> Task:
@@ -32,13 +33,15 @@ class Scheduler:
             self._threads, lambda: task.run(work, is_light=is_light)
         )
 
-    def note_as_long(self, task: Task) -> None:
-        """It couldn't finish in the time that a stopping server gives."""
-        self._long.add(task)
+    def note_as_long(self, task: Task, reason: Exception) -> None:
+        """It couldn't finish in the time that a stopping server gives, and then ends so."""
+        with self._lock:
+            self._long[task] = reason
         if self._is_stopping:
             self.stop_long_work()
 
     def stop_long_work(self) -> None:
         self._is_stopping = True
-        for task in list(self._long):
-            task.stop(UnavailableError("stopping", "The server is stopping. Send this again."))
+        with self._lock:
+            for task, reason in self._long.items():
+                task.stop(reason)

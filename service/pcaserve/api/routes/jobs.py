@@ -1,5 +1,6 @@
 """Fits over files on the server's side."""
 
+import asyncio
 from typing import Annotated
 
 from fastapi import Path, Query
@@ -39,9 +40,9 @@ async def start_job(
     # Without this class's additions, so that a worker on a cluster needn't import the API.
     for_files = FileFitOptions.of({name: vars(body)[name] for name in FileFitOptions.model_fields})
     jobs = request.services.jobs
+    found = await asyncio.to_thread(jobs.find, request.tenant, body.source)
 
     def start() -> Job:
-        found = jobs.find(request.tenant, body.source)
         job_id = new_id(JOB_PREFIX)
         if (key := request.idempotency_key) is not None:
             job_id = retries.claim(request, key, job_id).id

@@ -1,5 +1,6 @@
 """The page at `/`, and the files that it loads."""
 
+import asyncio
 from importlib.resources import files as resources
 from typing import Annotated
 
@@ -29,7 +30,7 @@ FILES = {
 @router.get("/", responses={200: files("text/html")})
 async def get_page(request: ApiRequest) -> Reply[bytes]:
     """Get the page on which a file can be analysed by hand."""
-    page = await _read(request, "api/static", "index.html")
+    page = await _read("api/static", "index.html")
     if root := request.path_to(""):  # its links are relative, and /pca has no slash at its end
         page = page.replace(b"<head>", f'<head>\n<base href="{root}/">'.encode())
     return _uncached(page, "text/html; charset=utf-8")
@@ -46,11 +47,11 @@ async def get_page_file(
     if name not in FILES:
         raise NotFoundError("no_such_path", f"The page's files are {', '.join(FILES)}.")
     folder, media_type = FILES[name]
-    return _uncached(await _read(request, folder, name), media_type)
+    return _uncached(await _read(folder, name), media_type)
 
 
-async def _read(request: ApiRequest, folder: str, name: str) -> bytes:
-    return await request.wait_for(resources("pcaserve").joinpath(folder, name).read_bytes)
+async def _read(folder: str, name: str) -> bytes:
+    return await asyncio.to_thread(resources("pcaserve").joinpath(folder, name).read_bytes)
 
 
 def _uncached(content: bytes, media_type: str) -> Reply[bytes]:
