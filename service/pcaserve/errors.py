@@ -35,6 +35,7 @@ class PcaserveError(Exception):
         self.column_name = column_name
         self.line = line
         self.feature = feature
+        self.is_placed = False  # by a table, so that `row` is no longer one of the engine's
         self.file: str | None = None
         self.hints: list[str] = []
         self.remedies: list[dict[str, Any]] = []  # options, of which any one set would settle it

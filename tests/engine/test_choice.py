@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from sklearn.decomposition import PCA
 
-from pcaserve.engine import interpretation, pca
+from pcaserve.engine import pca, rotation
 from pcaserve.engine.sample import Sample
 from tests.support.matrices import close, with_spectrum
 
@@ -56,14 +56,14 @@ def test_mle_agrees_with_scikit_learn(seed):
 
 
 def test_varimax_leaves_a_symmetric_worst_case():
-    rotated = interpretation.varimax(np.array([[1.0, 1, 1, 1], [1, 1, -1, -1]]))
+    rotated = rotation.varimax(np.array([[1.0, 1, 1, 1], [1, 1, -1, -1]]))
     close(np.sort(np.abs(rotated), axis=0), [[0] * 4, [2**0.5] * 4])
 
 
 @pytest.mark.parametrize("kept", [1, 3, 8])
 def test_varimax_is_a_rotation_to_a_stationary_point(kept):
     loadings = pca.fit(Sample(three_factors(200, 12)), pca.PcaOptions(n_components=kept)).loadings
-    rotated = interpretation.varimax(loadings)
+    rotated = rotation.varimax(loadings)
     close(rotated.T @ rotated, loadings.T @ loadings)
     unit = rotated / np.linalg.norm(rotated, axis=0)
     gradient = unit @ (unit**3 - unit * (unit**2).mean(axis=1, keepdims=True)).T

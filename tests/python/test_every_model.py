@@ -10,7 +10,10 @@ from tests.support.matrices import close, correlated
 
 VALUES = np.exp(correlated(80, 6) / 40)
 ROWS = [[*row, "abc"[at % 3]] for at, row in enumerate(VALUES.tolist())]
-VARIANTS = [{"method": name} for name in METHODS] + [{"prepare": name} for name in STEPS]
+NUMBERS = {"top": ":4", "lags": ":1", "derivative": ":3", "derivative2": ":3"}
+VARIANTS = [{"method": name} for name in METHODS] + [
+    {"prepare": name + NUMBERS.get(name, "")} for name in STEPS
+]
 
 
 @pytest.mark.parametrize("variant", VARIANTS, ids=str)

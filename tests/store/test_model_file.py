@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from tests.support.matrices import R, close
+from tests.support.matrices import R, close, correlated
 
 FIXTURES = Path(__file__).with_name("version-1")
 NEW = ("id", "created_at", "warnings", "input")
@@ -76,3 +76,17 @@ def test_an_unsound_file_is_refused_even_with_a_good_checksum(api, change):
 @pytest.mark.parametrize("body", [b"", b"a,b\n1,2", R, R.astype(object)])
 def test_other_files_are_refused(api, body):
     assert api.refused("/v1/models/import", body)["code"] == "invalid_model_file"
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{"unit_length": True}, {"center": False, "whiten": True}, {"rotation": "promax"}],
+    ids=str,
+)
+def test_the_recipe_in_the_docs_gives_the_scores(api, options):
+    page = (Path(__file__).parents[2] / "docs/models.md").read_text()
+    recipe = {}
+    exec(page.partition("```python\n")[2].partition("print(")[0], recipe)
+    values = correlated(30, 5)
+    model = api.fit(values, n_components=3, **options)
+    close(recipe["scores"](np.load(io.BytesIO(exported(api, model))), values), model["scores"])

@@ -53,7 +53,7 @@ def takes_table(example: Json = TABLE, **options: Any) -> Json:
     content["application/octet-stream"] = BINARY  # any of them, for clients that know no others
     content[JSON] = {"example": example}
     # In the schema, this choice would break generated clients.
-    note = "A table. In JSON, `data` may also be the whole body."
+    note = "A table. In JSON, `data` may also be the whole body. A form may add `labels`."
     body = {"description": note, "required": True, "content": content}
     return {"requestBody": body, "x-options": options}
 

@@ -241,6 +241,7 @@ class ApiRequest(Request):
         if b"idempotency-key" in self.raw_headers:
             self._digest = hashlib.sha256(file.body)
             self._digest.update(repr(list(file.fields) or ()).encode())
+            self._digest.update(file.labels.body if file.labels else b"")
         return file
 
     # Running.

@@ -40,12 +40,9 @@ class Scores(Remarks):
     scores: Matrix
 
 
-class Rows(Remarks):
+class Imputed(Remarks):
     data: Matrix
     features: Features
-
-
-class Imputed(Rows):
     imputed: Annotated[
         NDArray[Any], published_as(list[list[int]]), doc("The row and column of each filled cell.")
     ]

@@ -7,10 +7,11 @@ from typing import Literal
 import numpy as np
 
 from pcaserve.engine.arrays import Flags, Floats
+from pcaserve.engine.cross_validation import cross_validated
 from pcaserve.engine.scaled import Scaled
 from pcaserve.engine.threads import map_each
 
-Rule = Literal["kaiser", "broken_stick", "parallel", "mle"]
+Rule = Literal["kaiser", "broken_stick", "parallel", "mle", "cv"]
 
 ROUNDING = 1e-12
 SEED = 0
@@ -19,12 +20,14 @@ QUANTILE = 0.95
 
 def kaiser(shares: Floats, z: Scaled) -> int:
     """Those that explain more than an average column: for standardized data, λ > 1."""
-    return _leading(shares > 1 / z.width + ROUNDING)
+    size = len(shares) if z.moments.indicators else z.width  # a category's levels add up to 1
+    return _leading(shares > 1 / size + ROUNDING)
 
 
 def broken_stick(shares: Floats, z: Scaled) -> int:
     """Those longer than the matching piece of a stick that is broken at random."""
-    pieces = (1 / np.arange(z.max_rank, 0, -1)).cumsum()[::-1] / z.max_rank
+    size = len(shares) if z.moments.indicators else z.max_rank
+    pieces = (1 / np.arange(size, 0, -1)).cumsum()[::-1] / size
     return _leading(shares > pieces[: len(shares)] + ROUNDING)
 
 
@@ -87,4 +90,5 @@ RULES: dict[Rule, Callable[[Floats, Scaled], int]] = {
     "broken_stick": broken_stick,
     "parallel": parallel,
     "mle": mle,
+    "cv": cross_validated,
 }

@@ -7,12 +7,8 @@ from pcaserve.engine.blocks import map_rows
 from pcaserve.engine.pca import Pca
 from pcaserve.engine.projection import PRODUCT_ROWS, unit_rows
 from pcaserve.engine.sample import Sample
-from pcaserve.engine.solvers import oriented
-from pcaserve.errors import InvalidError
-from pcaserve.scheduling.tasks import checkpoint
 
 DOMINANT_SHARE = 0.9
-MAX_SWEEPS = 5000
 
 
 @np.errstate(all="ignore")
@@ -55,36 +51,6 @@ def row_cos2(pca: Pca, rows: Floats) -> Floats:
     return finite(map_rows(shares, rows, pca.n_components, PRODUCT_ROWS), "cos2")
 
 
-def varimax(loadings: Floats) -> Floats:
-    """Kaiser's rotation, with his normalization; the rotated components by falling variance.
-
-    Pairs of components are turned in their plane to the best angle. Unlike the usual iteration on
-    an SVD, this doesn't stall when it starts from a symmetric worst case.
-    """
-    count, width = loadings.shape
-    normalized = unit_rows(loadings.T).T
-    used = max(1, int(normalized.any(axis=0).sum()))
-    state = np.hstack([normalized, np.eye(count)])  # the right part gathers the rotation
-    for _ in range(MAX_SWEEPS):
-        settled = True
-        for first, second in _rounds(count):
-            checkpoint()
-            pairs = state[first] + 1j * state[second]
-            squares = pairs[:, :width] ** 2
-            pull = (squares**2).sum(axis=1) - squares.sum(axis=1) ** 2 / used
-            pull[(np.abs(pull.imag) < 1e-12 * used) & (pull.real > -1e-12 * used)] = 1
-            angles = np.angle(pull) / 4
-            settled &= not angles.any()
-            pairs *= np.exp(-1j * angles)[:, None]
-            state[first], state[second] = pairs.real, pairs.imag
-        if settled:
-            rotated = state[:, width:] @ loadings
-            return oriented(rotated[np.argsort(-(rotated**2).sum(axis=1), kind="stable")])
-    raise InvalidError("no_convergence", "The rotation doesn't settle. Keep fewer components.")
-
-
-def _rounds(count: int) -> list[tuple[Floats, Floats]]:
-    """Every pair once, in rounds of disjoint pairs."""
-    first = np.arange(count)
-    partners = ((total - first) % count for total in range(count))
-    return [(first[first < second], second[first < second]) for second in partners]
+def communalities(pca: Pca, ddof: int) -> Floats:
+    """The share of each column's variance that the kept components explain."""
+    return np.minimum(np.square(column_correlations(pca, ddof)).sum(axis=0), 1)

@@ -1,6 +1,6 @@
 """A summary of rows that merges with the summary of other rows."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial, reduce
 
 import numpy as np
@@ -34,6 +34,7 @@ class Moments:
     offset: Floats
     unit: Floats
     scatter: Floats
+    indicators: int = 0  # as in a Sample
 
     @property
     def squares(self) -> Floats:
@@ -72,7 +73,7 @@ class Moments:
             scatter += part.scatter if same else part.scatter * products(ratio, ratio, scatter.ndim)
         offset = heavy.offset + gap * (light.count / count) * unit
         ulp = np.maximum(self.ulp, other.ulp)
-        return Moments(count, low, high, ulp, heavy.origin, offset, unit, scatter)
+        return Moments(count, low, high, ulp, heavy.origin, offset, unit, scatter, self.indicators)
 
 
 def products(left: Floats, right: Floats, ndim: int = 2) -> Floats:
@@ -86,7 +87,11 @@ def summarize(sample: Sample, *, cross: bool = False) -> Moments:
     sample = sample.weighed()
     rows, width = sample.values.shape
     summarize_span = partial(_summarize_span, sample, cross)
-    return reduce(Moments.merge, map_spans(summarize_span, rows, width, 8 * width if cross else 64))
+    parts = map_spans(summarize_span, rows, width, 8 * width if cross else 64)
+    moments = reduce(Moments.merge, parts)
+    if sample.noise is not None:
+        moments = replace(moments, ulp=np.maximum(moments.ulp, sample.noise))
+    return replace(moments, indicators=sample.indicators) if sample.indicators else moments
 
 
 def _summarize_span(sample: Sample, cross: bool, span: slice) -> Moments:

@@ -70,7 +70,10 @@ class Pca(Projection):
                 " Fit with unit_length=false to invert.",
             )
         count = self.leading(scores.shape[1])
-        back = self.components[:count] * self.score_scale[:count, None]
+        if self.score_map is None:
+            back = self.components[:count] * self.score_scale[:count, None]
+        else:
+            back = np.linalg.solve(self.score_map.T, self.components)[:count]
 
         def restore(block: Floats) -> Floats:
             return self.scaler.invert_block(block @ back)
@@ -152,9 +155,9 @@ def fit_all(source: Source, options: ScalingOptions) -> Pca:
 
 @np.errstate(all="ignore")
 def suggestions(source: Source, options: ScalingOptions) -> dict[Rule, int]:
-    """How many components each rule would keep."""
+    """How many components each rule would keep that needs only the spectrum."""
     shares, (z, _) = fit_all(source, options).explained_variance_ratio, scale(source, options)
-    return {name: rule(shares, z) for name, rule in RULES.items()}
+    return {name: rule(shares, z) for name, rule in RULES.items() if name != "cv"}
 
 
 def too_many_components(asked: int | None, existing: int) -> InvalidError:

@@ -1,6 +1,6 @@
 """A fitted linear map from rows to scores."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -17,7 +17,10 @@ PRODUCT_ROWS = 256
 
 @dataclass(frozen=True)
 class Projection:
-    """Scores t = Vz, for k `components` V of p entries; then whitened or normed, if asked."""
+    """Scores t = Vz, for k `components` V of p entries; then whitened or normed, if asked.
+
+    With a `score_map` M, as after a rotation, the scores are Mt, and `whiten` has no further part.
+    """
 
     scaler: Scaler
     components: Floats
@@ -28,6 +31,7 @@ class Projection:
     solver: Solver
     whiten: bool
     unit_length: bool
+    score_map: Floats | None = field(default=None, kw_only=True)
 
     @property
     def n_components(self) -> int:
@@ -53,7 +57,9 @@ class Projection:
         """
         scaler = self.scaler
         weights = self.components / scaler.scale
-        if self.whiten:
+        if self.score_map is not None:
+            weights = self.score_map @ weights
+        elif self.whiten:
             weights /= self.score_scale[:, None]
         if not scaler.center:
             return None, weights.T, None

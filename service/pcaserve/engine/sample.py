@@ -1,6 +1,6 @@
 """The rows to learn from."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -15,12 +15,16 @@ class Sample:
     """n × p floats without gaps.
 
     `weights` are frequencies: weight 3 equals three copies of the row. `epsilon` is the precision
-    of the type that each column was sent in, where that isn't the type of `values`.
+    of the type that each column was sent in, where that isn't the type of `values`. `noise` is
+    what that rounding has become in columns that were computed. The last `indicators` columns stand
+    for the levels of categories.
     """
 
     values: Floats
     weights: Floats | None = None
     epsilon: Floats | None = None
+    noise: Floats | None = None
+    indicators: int = 0
 
     def __post_init__(self) -> None:
         if self.values.ndim != 2 or self.values.size == 0 or self.values.dtype.char not in "fd":
@@ -43,7 +47,10 @@ class Sample:
         weights = [part.weights for part in parts if part.weights is not None]
         epsilon = np.max([np.broadcast_to(part.precision, part.width) for part in parts], axis=0)
         values = np.vstack([part.values for part in parts])
-        return cls(values, np.concatenate(weights) if weights else None, epsilon)
+        noises = [part.noise for part in parts if part.noise is not None]
+        noise = np.max(noises, axis=0) if noises else None
+        all_weights = np.concatenate(weights) if weights else None
+        return cls(values, all_weights, epsilon, noise, parts[0].indicators)
 
     @property
     def rows(self) -> int:
@@ -55,7 +62,12 @@ class Sample:
 
     def take(self, rows: Flags | Positions) -> "Sample":
         weights = None if self.weights is None else self.weights[rows]
-        return Sample(self.values[rows], weights, self.epsilon)
+        return replace(self, values=self.values[rows], weights=weights)
+
+    def only(self, columns: Positions, indicators: int) -> "Sample":
+        epsilon = None if self.epsilon is None else self.epsilon[columns]
+        noise = None if self.noise is None else self.noise[columns]
+        return Sample(self.values.take(columns, axis=1), self.weights, epsilon, noise, indicators)
 
     def weighed(self) -> "Sample":
         """Without the rows of weight 0, which must not even widen a column's range."""

@@ -77,6 +77,8 @@ class Scaler:
         std = np.sqrt(variance) * moments.unit
         scale = DIVISORS[options.applied_scaling](moments, std).copy()
         mean = finite(moments.origin + moments.offset, "mean of a column")
+        if count := moments.indicators:  # so that each level but one adds 1 to the variance
+            scale[-count:] = np.sqrt(mean[-count:] * moments.count / moments.freedom(options.ddof))
         mean_error = (moments.origin - mean) + moments.offset
         if any_of(flat := is_constant(moments)):
             std[flat], scale[flat], mean_error[flat] = 0, 1, 0

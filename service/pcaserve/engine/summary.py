@@ -2,7 +2,8 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -52,10 +53,18 @@ class Summary:
         )
         return Summary(moments, factor, self.rows + other.rows)
 
-    def reordered(self, order: Positions) -> "Summary":
-        parts = {each.name: getattr(self.moments, each.name) for each in fields(Moments)}
-        vectors = {name: part[order] for name, part in parts.items() if name != "count"}
-        return Summary(replace(self.moments, **vectors), self.factor[:, order], self.rows)
+    def only(self, columns: Positions, indicators: int) -> "Summary":
+        """These columns, in this order. −1 stands for a new one, of zeros."""
+        vectors: dict[str, Any] = {
+            name: np.append(part, float(name == "unit"))[columns]
+            for name, part in vars(self.moments).items()
+            if isinstance(part, np.ndarray)
+        }
+        factor = self.factor[:, columns]
+        factor[:, columns < 0] = 0
+        if len(factor) > len(columns):
+            factor = _stacked_triangle(factor)
+        return Summary(replace(self.moments, **vectors, indicators=indicators), factor, self.rows)
 
 
 def triangular_factor(sample: Sample, moments: Moments) -> Floats:

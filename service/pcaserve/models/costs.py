@@ -7,6 +7,8 @@ from pcaserve.models import steps, work
 from pcaserve.models.methods import METHODS
 from pcaserve.models.model import Model
 from pcaserve.models.model_options import FitOptions, ModelOptions
+from pcaserve.models.preparation import Preparation
+from pcaserve.models.steps.top import Top
 from pcaserve.models.work import FLOAT, NOTHING, Cost
 from pcaserve.tables.selection import GapOptions, Selection
 
@@ -23,22 +25,33 @@ def answer(rows: int, columns: int, depth: float = 0) -> Cost:
 
 def fit(rows: Selection, options: FitOptions) -> Cost:
     count, width = rows.values.shape
+    if options.matrix:
+        return (
+            _fit(width, width, options.n_samples or 0, options)
+            .then(work.eigen(width))
+            .plus(work.copies(4, width, width))
+        )
+    preparing, summarized = NOTHING, width
+    if options.prepare or rows.columns.levels:
+        preparation = Preparation(rows.columns, steps.parse(options.prepare))
+        summarized, width = preparation.width, _final_width(preparation)
+        preparing = _preparing(count, preparation)
     weight = count if rows.weights is None else float(rows.weights.sum())
     cost = _fit(count, width, weight, options)
     if options.updatable:
-        cost = cost.then(work.summarizing(count, width))
-    if options.scores:
+        kept = work.copies(FILE_COPIES, min(count, summarized), summarized)
+        cost = cost.then(work.summarizing(count, summarized)).then(kept)
+    if options.scores or options.supplementary:
         k = min(options.n_components or width, count, width)
-        cost = cost.plus(Cost(0, count * k * BYTES_PER_REPLY_CELL))
+        cost = cost.plus(work.copies(6 if options.supplementary else 2, count, k))
     if options.include:  # z, and two more matrices like the scores
         cost = cost.plus(work.copies(3, count, width))
-    if rows.gaps is not None:
-        cost = cost.plus(work.copies(1, count, width)).then(filling(rows, options))
-    if options.prepare:
-        cost = cost.plus(_preparing(count, width, options))
+    if rows.gaps is not None and options.missing not in ("error", "drop"):
+        gaps = work.filling(count, summarized, options.missing)
+        cost = cost.plus(work.copies(1, count, summarized)).then(gaps)
     if "steps" in options.include:
-        return answer(width, width).plus(work.copies(3, width, width)).plus(cost)
-    return cost
+        cost = answer(width, width).plus(work.copies(3, width, width)).plus(cost)
+    return cost if preparing is NOTHING else cost.plus(preparing)
 
 
 def fit_summary(summary: Summary, options: ModelOptions) -> Cost:
@@ -46,12 +59,15 @@ def fit_summary(summary: Summary, options: ModelOptions) -> Cost:
 
 
 def fold(model: Model, rows: int) -> Cost:
-    width = model.projection.n_features
-    return work.folding(rows, width, None).plus(_preparing(rows, width, model.options))
+    preparation = Preparation(model.columns, steps.parse(model.options.prepare))
+    return _preparing(rows, preparation).plus(work.folding(rows, preparation.width, None))
 
 
 def merge(summaries: list[Summary], options: ModelOptions) -> Cost:
-    rows, width = sum(len(each.factor) + 1 for each in summaries), summaries[0].width
+    rows, width = (
+        sum(len(each.factor) + 1 for each in summaries),
+        max(each.width for each in summaries),
+    )
     one = work.summarizing(min(rows, 2 * width), width)
     stacking = Cost((len(summaries) - 1) * one.work, one.bytes)
     weight = sum(each.moments.count for each in summaries)
@@ -80,7 +96,7 @@ def inverse_transform(model: Model, scores: Selection) -> Cost:
     count, k = scores.values.shape
     p = model.projection.n_features
     cost = answer(count, p, k).plus(work.in_blocks(count, p, PRODUCT_ROWS))
-    return cost.plus(_preparing(count, p, model.options))
+    return cost.plus(_preparing(count, model.preparation))
 
 
 def reconstruct(model: Model, rows: Selection) -> Cost:
@@ -152,18 +168,30 @@ def _fit(rows: int, columns: int, weight: float, options: ModelOptions) -> Cost:
 
 
 def _applying(model: Model, rows: Selection, columns: int, depth: float) -> Cost:
-    count, width = rows.values.shape
+    count, width = len(rows.values), model.projection.n_features
     cost = answer(count, columns, depth)
     if count > 1:
         cost = cost.plus(work.in_blocks(count, width, PRODUCT_ROWS))
-    if model.steps:
-        cost = cost.plus(_preparing(count, width, model.options))
+    if not model.preparation.is_idle:
+        cost = cost.plus(_preparing(count, model.preparation))
     if rows.must_fill:
         solving = Cost(count * width * (4 * model.projection.n_components**2 + 200))
         cost = cost.plus(solving).plus(work.copies(2, count, width))
     return cost
 
 
-def _preparing(rows: int, columns: int, options: ModelOptions) -> Cost:
-    per_cell = sum(step.work_per_cell for step in steps.parse(options.prepare))
-    return Cost(rows * columns * per_cell).plus(work.copies(2 * bool(per_cell), rows, columns))
+def _preparing(rows: int, preparation: Preparation) -> Cost:
+    """A fault, or a gap in a series, takes more copies than the one that is always made."""
+    if preparation.is_idle:
+        return NOTHING
+    widest = max(preparation.widths) + preparation.indicators
+    per_cell = 10 + sum(step.work_per_cell for step in preparation.steps)
+    return Cost(rows * widest * per_cell, 3 * rows * widest * FLOAT, rows, widest)
+
+
+def _final_width(preparation: Preparation) -> int:
+    """Once each `top` has chosen."""
+    width = preparation.widths[0]
+    for step in preparation.steps:
+        width = min(width, step.count) if isinstance(step, Top) else step.width_after(width)
+    return width + preparation.indicators

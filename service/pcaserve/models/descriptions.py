@@ -5,28 +5,32 @@ from typing import Annotated, Any, NotRequired
 from pydantic import Field
 from typing_extensions import TypedDict
 
+from pcaserve.engine.adequacy import Adequacy
 from pcaserve.engine.monitor import ControlLimits
 from pcaserve.engine.scaling import Scaler
 from pcaserve.engine.solvers import Solver
 from pcaserve.engine.textbook import Steps
 from pcaserve.fields import Booleans, Integers, Matrix, Scalar, Vector, doc
+from pcaserve.models.supplementary import Relation
 from pcaserve.tables.report import Remarks
 
-Features = Annotated[list[str] | None, doc("The names of the analysed columns.")]
+Features = Annotated[list[str] | None, doc("The names of the analysed columns, after any steps.")]
 
 
 class ScalerFields(TypedDict):
     features: Features
-    mean: Annotated[Vector, doc("Of each column; subtracted only when centring.")]
+    mean: Annotated[Vector | None, doc("Subtracted only when centring. Null with `matrix`.")]
     std: Vector
     scale: Annotated[Vector, doc("The divisor applied to each column.")]
     constant_features: Annotated[Integers, doc("Positions among the analysed columns.")]
 
 
-def describe_scaler(scaler: Scaler, names: list[str] | None) -> ScalerFields:
+def describe_scaler(
+    scaler: Scaler, names: list[str] | None, *, has_mean: bool = True
+) -> ScalerFields:
     return {
         "features": names,
-        "mean": scaler.mean,
+        "mean": scaler.mean if has_mean else None,
         "std": scaler.std,
         "scale": scaler.scale,
         "constant_features": scaler.constant,
@@ -59,7 +63,11 @@ class Suggestions(TypedDict):
 
 class MethodFields(TypedDict, total=False):
     loadings: Annotated[Matrix, doc("The components times √λ.")]
-    rotated_loadings: Matrix
+    rotated_loadings: Annotated[Matrix, doc("k × p. For promax, the pattern.")]
+    rotated_variance: Vector
+    component_correlations: Annotated[Matrix, doc("k × k, between promax's scores.")]
+    communalities: Annotated[Vector, doc("The share of each column's variance that is kept.")]
+    adequacy: Adequacy
     contributions: Annotated[Matrix, doc("k × p; each row sums to 1.")]
     cos2: Annotated[Matrix, doc("k × p: the share of each column's variance.")]
     suggestions: Suggestions
@@ -85,16 +93,21 @@ class Training(Remarks, total=False):
     row_contributions: Annotated[Matrix, doc("n × k; each column sums to 1.")]
     row_cos2: Annotated[Matrix, doc("n × k: the share of each row's length².")]
     steps: Steps
+    supplementary: dict[str, Relation]
 
 
 class Fit(ModelDescription, Training):
     pass
 
 
-class Reconstruction(Remarks):
+class Restored(Remarks):
     data: Matrix
     features: Features
-    rmse: Annotated[float, doc("Over all cells, in the original units.")]
+    remaining_steps: NotRequired[Annotated[list[str], doc("Those that couldn't be undone.")]]
+
+
+class Reconstruction(Restored):
+    rmse: Annotated[float, doc("Over all cells, in the units of `data`.")]
 
 
 class Prediction(Remarks):

@@ -5,8 +5,9 @@ from collections.abc import Iterator
 import numpy as np
 
 from pcaserve.errors import DamagedError, InvalidError
-from pcaserve.models import model_file, record
+from pcaserve.models import model_file, record, steps
 from pcaserve.models.model import Model
+from pcaserve.models.preparation import Preparation
 from pcaserve.tables.sources import Body
 
 BY_COMPONENT = ("explained_variance", "explained_variance_ratio", "singular_values")
@@ -32,19 +33,37 @@ def _flaws(model: Model) -> Iterator[str]:
         yield "components isn't a matrix"
     k, p = projection.components.shape
     shapes = {"components": (k, p), **dict.fromkeys(BY_COMPONENT, (k,)), **model.method.shapes()}
-    if model.summary:
-        shapes["summary_factor"] = (*model.summary.factor.shape[:1], p)
+    yield from _flaws_in_preparation(model.preparation, p)
+    if model.summary:  # of the features before a last `top`
+        width = Preparation(columns, steps.parse(model.options.prepare)).width
+        shapes |= {name: (width,) for name in model_file.arrays_of(model) if "summary_" in name}
+        shapes["summary_factor"] = (*model.summary.factor.shape[:1], width)
     for name, array in model_file.arrays_of(model).items():
         if array.shape != shapes.get(name, (p,)) or not array.size:
             yield f"{name} has the wrong shape"
         if not np.isfinite(array).all() or (name in POSITIVE and array.min() <= 0):
             yield f"{name} has an impossible value"
     yield from model.method.flaws()
-    positions = set(columns.positions)
-    is_distinct = len(columns.positions) == len(positions) == p
-    if not (is_distinct and 0 <= min(positions) <= max(positions) < columns.width <= 10**6):
-        yield "the columns' positions don't match the components"
-    if columns.names is not None and not len(columns.names) == len(set(columns.names)) == p:
-        yield "the columns' names don't match the components"
     if not model.options.ddof < projection.n_samples < 2**53:
         yield "the number of rows is impossible"
+
+
+def _flaws_in_preparation(preparation: Preparation, features: int) -> Iterator[str]:
+    columns = preparation.columns
+    positions, count = set(columns.positions), len(columns.positions)
+    is_distinct = len(columns.levels) <= len(positions) == count > 0
+    if not (is_distinct and 0 <= min(positions) <= max(positions) < columns.width <= 10**6):
+        yield "the columns' positions are impossible"
+    if columns.names is not None and not len(columns.names) == len(set(columns.names)) == count:
+        yield "the columns' names don't match their positions"
+    if not all(0 < len(set(levels)) == len(levels) for levels in columns.levels):
+        yield "a category's levels are impossible"
+    try:
+        widths = preparation.widths
+    except InvalidError:
+        widths = None
+    if widths is None or max(widths) > 10**6 or preparation.width != features:
+        yield "the columns and steps don't match the components"
+    for step, width in zip(preparation.steps, preparation.widths, strict=False):
+        if not 0 <= step.origins(width).max(initial=-1) < width:
+            yield f"{step.name} keeps a column that isn't there"

@@ -13,12 +13,13 @@ from pcaserve.tables import objects
 __all__ = ["Model", "fit", "load"]
 
 
-def fit(rows: Rows, **options: Any) -> Model:
+def fit(rows: Rows, *, labels: Rows = None, **options: Any) -> Model:
     """Fit a model, with the options of `POST /v1/models`.
 
     `rows` is an array, a list of rows, a pandas or Arrow table, or the path of a file.
+    So is `labels`, a sample sheet.
     """
-    table, given = objects.read(rows, FitOptions.of(options))
+    table, given = objects.read(rows, FitOptions.of(options), labels=labels)
     selection = fitting.select(table, given)
     model = fitting.fit_rows(selection, given)
     model.training.update(selection.remarks())  # type: ignore[typeddict-item]

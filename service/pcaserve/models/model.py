@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 from warnings import warn
@@ -18,19 +19,20 @@ from pcaserve.engine.projection import Projection
 from pcaserve.engine.summary import Summary
 from pcaserve.errors import InvalidError, PcaserveWarning, quoted
 from pcaserve.fields import Notice
-from pcaserve.models import steps
 from pcaserve.models.descriptions import (
     Diagnosis,
     ModelDescription,
     ModelSummary,
     Prediction,
     Reconstruction,
+    Restored,
     Training,
     describe_scaler,
 )
 from pcaserve.models.ids import timestamp
 from pcaserve.models.methods.base import Method
 from pcaserve.models.model_options import ModelOptions
+from pcaserve.models.preparation import Preparation
 from pcaserve.models.rows import (
     Blank,
     DiagnoseOptions,
@@ -39,7 +41,7 @@ from pcaserve.models.rows import (
     matched,
     scores_in,
 )
-from pcaserve.models.steps.base import Step
+from pcaserve.models.series import Series, too_short
 from pcaserve.tables import objects
 from pcaserve.tables.columns import Columns
 from pcaserve.tables.read_options import ReadOptions
@@ -52,13 +54,12 @@ Rows = Any  # an array, a list of rows, a pandas or Arrow table, or the path of 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Model:
-    """A row's `columns` go through the `steps`, and the `method` turns them into scores.
+    """A row's columns go through the `preparation`, and the `method` turns them into scores.
 
     The fields of a fit's reply, such as `components`, are attributes too.
     """
 
-    columns: Columns
-    steps: tuple[Step, ...]
+    preparation: Preparation
     method: Method
     options: ModelOptions
     summary: Summary | None = None  # of the rows, if the model is updatable
@@ -77,7 +78,7 @@ class Model:
     def inverse_transform(self, scores: Rows, **options: Any) -> Floats:
         """Rows in the original units. The leading scores alone will do."""
         table, given = objects.read(scores, ReadOptions.of(options))
-        return self.rows_of(self.match_scores(table, given))
+        return self.rows_of(self.match_scores(table, given))["data"]
 
     def reconstruct(self, rows: Rows, **options: Any) -> Floats:
         """The rows with only their leading components."""
@@ -132,33 +133,64 @@ class Model:
     # On rows that have been read. Routes state their cost between `match` and the rest.
 
     def match(self, table: Table, options: MatchOptions, blank: Blank = "fill") -> Selection:
-        return matched(table, self.columns, options, blank, can_fill=self.method.pca is not None)
+        self._need_mean()
+        return matched(table, self.columns, options, blank, can_fill=self._can_fill)
 
     def match_scores(self, table: Table, options: ReadOptions) -> Selection:
+        self._need_mean()
         return scores_in(table, self.score_names(), options)
 
     def prepared(self, rows: Selection) -> Floats:
-        """As the method takes them: after the steps, and without gaps."""
-        values = rows.values
-        if self.steps:
-            with rows:
-                values = steps.apply(self.steps, values)
+        """As the method takes them. Those that give no result are dropped from `rows`."""
+        values, preparation = rows.values, self.preparation
+        if rows.must_fill and self.method.pca and not self._can_fill:
+            mixing = next(step.text for step in preparation.steps if step.mixes_columns)
+            rows.refuse_gaps(
+                f"The step {mixing} needs the whole row. Fill it in, or drop it.", "drop"
+            )
+        if not preparation.is_idle:
+            values = Series().features(rows, preparation)
+            if not len(values):
+                raise too_short(preparation)
         return expected(self.pca("missing=model"), values) if rows.must_fill else values
 
     def scores_of(self, rows: Selection, n_components: int | None = None) -> Floats:
         return self.method.projection.transform(self.prepared(rows), n_components)
 
-    def rows_of(self, scores: Selection) -> Floats:
-        prepared = self.pca("inverse-transform").inverse_transform(scores.values)
-        return steps.undo(self.steps, prepared)
+    def rows_of(self, scores: Selection) -> Restored:
+        features = self.pca("inverse-transform").inverse_transform(scores.values)
+        return self._restored(features, scores)
 
     def reconstruction(self, rows: Selection, n_components: int | None) -> Reconstruction:
-        pca = self.pca("reconstruct")
+        pca, preparation = self.pca("reconstruct"), self.preparation
         prepared = self.prepared(rows)
-        rebuilt = steps.undo(self.steps, pca.reconstruct(prepared, n_components))
-        original = steps.undo(self.steps, prepared) if rows.must_fill else rows.values
-        error = textbook.rmse(original, rebuilt)
-        return {"data": rebuilt, "features": self.columns.names, "rmse": error}
+        restored = self._restored(pca.reconstruct(prepared, n_components), rows)
+        is_as_posted = preparation.irreversible.is_idle and not rows.must_fill
+        original = rows.values if is_as_posted else preparation.undo(prepared)
+        return {**restored, "rmse": textbook.rmse(original, restored["data"])}
+
+    def _restored(self, features: Floats, rows: Selection) -> Restored:
+        remaining = self.preparation.irreversible
+        restored = Restored(data=self.preparation.undo(features), features=remaining.names)
+        if self.preparation.steps:
+            restored["remaining_steps"] = [step.text for step in remaining.steps]
+        if remaining.steps:
+            message = f"The rows are as they were after {', '.join(restored['remaining_steps'])}."
+            rows.warnings.append(Notice(code="steps_remain", message=message))
+        return restored
+
+    @cached_property
+    def _can_fill(self) -> bool:
+        is_mixed = any(step.mixes_columns for step in self.preparation.steps)
+        return self.method.pca is not None and not is_mixed
+
+    def _need_mean(self) -> None:
+        if self.options.matrix:
+            raise InvalidError(
+                "no_mean",
+                f"This model came from a {self.options.matrix} matrix, so it has no mean and can't"
+                " take or give rows. Fit one on the rows.",
+            )
 
     def prediction(self, rows: Selection) -> Prediction:
         classifier = self.classifier("predict")
@@ -183,10 +215,14 @@ class Model:
             in_t2, in_spe = monitor.contributions(pca, prepared)
             diagnosis["t2_contributions"] = in_t2
             diagnosis["spe_contributions"] = in_spe
-            diagnosis["features"] = self.columns.names
+            diagnosis["features"] = self.preparation.names
         return diagnosis
 
     # The model itself.
+
+    @property
+    def columns(self) -> Columns:
+        return self.preparation.columns
 
     @property
     def projection(self) -> Projection:
@@ -207,7 +243,8 @@ class Model:
 
     def score_names(self, count: int | None = None) -> list[str]:
         count = count or self.projection.n_components
-        return [f"{self.method.score_prefix}{at + 1}" for at in range(count)]
+        prefix = "RC" if self.method.is_rotated else self.method.score_prefix
+        return [f"{prefix}{at + 1}" for at in range(count)]
 
     def named(self, id: str, created: float, ttl: float | None) -> "Model":
         """As it is stored. Times are in seconds."""
@@ -234,7 +271,9 @@ class Model:
             **self.heading(),
             "options": self.options.applied(),
             "solver": projection.solver,
-            **describe_scaler(projection.scaler, self.columns.names),
+            **describe_scaler(
+                projection.scaler, self.preparation.names, has_mean=not self.options.matrix
+            ),
             "components": projection.components,
             "explained_variance": projection.explained_variance,
             "explained_variance_ratio": projection.explained_variance_ratio,
@@ -247,11 +286,11 @@ class Model:
         """What its maker should be told."""
         constant = self.projection.scaler.constant
         if constant.size:
-            names = ", ".join(quoted(self.columns.labels[at]) for at in constant[:5])
+            names = ", ".join(quoted(self.preparation.labels[at]) for at in constant[:5])
             more = f" and {constant.size - 5} more" if constant.size > 5 else ""
             message = f"Constant columns have no part in the model: {names}{more}."
             yield Notice(code="constant_features", message=message)
-        yield from self.method.warnings(self.columns, self.options)
+        yield from self.method.warnings(self.preparation, self.options)
 
 
 _FIELDS = {*ModelDescription.__annotations__, *Training.__annotations__}

@@ -1,7 +1,7 @@
 """A model to the record of its file, and back."""
 
 from dataclasses import replace
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field
@@ -16,7 +16,9 @@ from pcaserve.models import record, steps
 from pcaserve.models.methods import METHODS
 from pcaserve.models.model import Model
 from pcaserve.models.model_options import ModelOptions
+from pcaserve.models.preparation import Preparation
 from pcaserve.models.record import Record, built, parts_of
+from pcaserve.models.steps.top import Top
 from pcaserve.tables.columns import Columns
 from pcaserve.tables.sources import Body
 from pcaserve.tables.table import FROM_A_PROGRAM
@@ -30,18 +32,17 @@ class _Meta(BaseModel):
 
     options: ModelOptions
     columns: Columns
+    chosen: list[list[Annotated[int, Field(ge=0, lt=2**31)]]] = []  # by each `top`
     solver: Solver
     n_samples: float = Field(gt=0)
     summary_rows: int | None = Field(ge=1)
 
 
 def encode(model: Model) -> bytes:
-    """In the oldest format that holds the model, which older replicas and programs can read."""
-    options = model.options.applied()
-    if not model.steps:
-        del options["prepare"]
+    steps_of = model.preparation.steps
     meta = {
-        "options": options,
+        "options": model.options.applied(),
+        "chosen": [step.origins(0).tolist() for step in steps_of if isinstance(step, Top)],
         "columns": _saved_columns(model.columns),
         "solver": model.projection.solver,
         "n_samples": model.projection.n_samples,
@@ -49,7 +50,7 @@ def encode(model: Model) -> bytes:
         **METHOD_PARTS,
         **model.method.save(),
     }
-    return record.write(Record(2 if model.steps else 1, model.heading(), meta, arrays_of(model)))
+    return record.write(Record(record.VERSIONS[-1], model.heading(), meta, arrays_of(model)))
 
 
 def _saved_columns(columns: Columns) -> dict[str, Any]:
@@ -58,6 +59,8 @@ def _saved_columns(columns: Columns) -> dict[str, Any]:
         "positions": columns.positions,
         "names": columns.names,
     }
+    if columns.levels:
+        saved["levels"] = columns.levels
     if columns.carried:
         saved["carried"] = list(map(list, columns.carried))
     if columns.conventions is not FROM_A_PROGRAM:
@@ -79,21 +82,23 @@ def decode(data: Body) -> Model:
         return _assemble(record.read(data))
     except DamagedError:
         raise
-    except (KeyError, TypeError, ValueError, PcaserveError) as error:
+    except (LookupError, TypeError, ValueError, PcaserveError) as error:
         raise record.damaged("a part of it is missing or malformed") from error
 
 
 def _assemble(saved: Record) -> Model:
+    """Format 1 is format 2 without steps, levels and `score_map`, so defaults migrate it."""
     meta = _Meta.model_validate(saved.meta)
     parts = dict(meta.options) | saved.meta | dict(meta) | saved.arrays
     parts["scaler"] = built(Scaler, parts)
+    preparation = _preparation(meta)
     summary = None
     if meta.summary_rows is not None:
-        moments = built(Moments, parts | {"summary_count": meta.n_samples}, "summary_")
+        counts = {"summary_count": meta.n_samples, "summary_indicators": preparation.indicators}
+        moments = built(Moments, parts | counts, "summary_")
         summary = Summary(moments, saved.arrays["summary_factor"], meta.summary_rows)
     return Model(
-        replace(meta.columns, na_values=meta.options.na_values),
-        steps.parse(meta.options.prepare),
+        preparation,
         METHODS[meta.options.method].load(parts),
         meta.options,
         summary,
@@ -101,3 +106,10 @@ def _assemble(saved: Record) -> Model:
         created_at=saved.heading["created_at"],
         expires_at=saved.heading["expires_at"],
     )
+
+
+def _preparation(meta: _Meta) -> Preparation:
+    choices = [np.array(chosen, np.intp) for chosen in meta.chosen]
+    written = steps.parse(meta.options.prepare)
+    learned = [step.having(choices.pop(0)) if isinstance(step, Top) else step for step in written]
+    return Preparation(replace(meta.columns, na_values=meta.options.na_values), tuple(learned))

@@ -6,18 +6,21 @@ from pydantic import Field, model_validator
 
 from pcaserve.engine.monitor import Alpha, LimitMethod
 from pcaserve.engine.pca import PcaOptions
+from pcaserve.engine.rotation import Rotation
 from pcaserve.errors import InvalidError
 from pcaserve.fields import published_as
-from pcaserve.models import steps
+from pcaserve.models import combinations, steps
 from pcaserve.models.methods import METHODS
 from pcaserve.tables.read_options import ReadOptions
-from pcaserve.tables.selection import SampleOptions
+from pcaserve.tables.selection import CategoryOptions
 
-Extra = Literal["steps", "loadings", "contributions", "cos2", "suggestions"]
+Extra = Literal[
+    "steps", "loadings", "contributions", "cos2", "suggestions", "adequacy", "communalities"
+]
 MethodName = Annotated[str, published_as(Literal[tuple(METHODS)])]
 
 
-class ModelOptions(SampleOptions, PcaOptions):
+class ModelOptions(CategoryOptions, PcaOptions):
     method: MethodName = Field("pca", description="`lda` needs `label`.")
     prepare: list[str] = Field(
         [],
@@ -25,7 +28,17 @@ class ModelOptions(SampleOptions, PcaOptions):
         description="Steps before centring and scaling, in order, such as `log2:1`. The model keeps"
         f" them, and applies them to new rows. There are: {', '.join(steps.STEPS)}.",
     )
-    rotation: Literal["varimax"] | None = Field(None, description="Also give `rotated_loadings`.")
+    matrix: Literal["correlation", "covariance"] | None = Field(
+        None, description="The table is this matrix, whole or one triangle. Needs `n_samples`."
+    )
+    n_samples: int | None = Field(
+        None, ge=2, lt=2**53, description="How many rows the `matrix` came from."
+    )
+    rotation: Rotation | None = Field(
+        None,
+        description="Rotate the kept components, and their scores. Needs `n_components`,"
+        " `variance` or `select`.",
+    )
     alpha: Alpha | None = Field(
         None, description="A false-alarm rate, for which the model gets limits on T² and SPE."
     )
@@ -49,31 +62,13 @@ class ModelOptions(SampleOptions, PcaOptions):
 
     def check(self) -> None:
         """What can be judged only when the options from every place are together."""
-        if METHODS[self.method].needs_classes and self.label is None:
-            raise InvalidError(
-                "invalid_classes", f"method={self.method} needs label, the column of classes."
-            )
-        if self.limit_method and self.alpha is None:
-            raise InvalidError(
-                "conflicting_options", "limit_method needs alpha, a false-alarm rate."
-            )
-        if self.updatable:
-            self._check_summary_suffices("updatable=true")
+        if self.model_fields_set:
+            combinations.check(self)
 
     def check_for_parts(self, mode: str) -> None:
         """The same, for rows that come a part at a time."""
         self.check()
-        self._check_summary_suffices(mode)
-        if "steps" in self.include:
-            raise _needs_all_rows("include=steps", mode)
-
-    def _check_summary_suffices(self, mode: str) -> None:
-        if METHODS[self.method].needs_all_rows:
-            raise _needs_all_rows(f"method={self.method}", mode)
-        if self.missing not in ("error", "drop"):
-            raise _needs_all_rows(f"missing={self.missing} (drop doesn't)", mode)
-        if self.applied_limit_method == "cross_validated":
-            raise _needs_all_rows("limit_method=cross_validated (theoretical doesn't)", mode)
+        combinations.check_for_parts(self, mode)
 
     @property
     def applied_limit_method(self) -> LimitMethod | None:
@@ -97,9 +92,3 @@ class FitOptions(FileFitOptions):
 
 
 _NAMES = tuple(ModelOptions.model_fields)
-
-
-def _needs_all_rows(option: str, mode: str) -> InvalidError:
-    return InvalidError(
-        "needs_all_rows", f"{option} needs all the rows at once, which {mode} rules out."
-    )

@@ -81,8 +81,8 @@ def parts_of(instance: Any) -> dict[str, Any]:
 
 def built(kind: type[T], parts: Mapping[str, Any], prefix: str = "") -> T:
     """A dataclass from the parts that have its fields' names."""
-    names = [field.name for field in fields(kind)]  # type: ignore[arg-type]
-    return kind(**{name: parts[prefix + name] for name in names})
+    names = [prefix + field.name for field in fields(kind)]  # type: ignore[arg-type]
+    return kind(**{name.removeprefix(prefix): parts[name] for name in names if name in parts})
 
 
 def checked(kind: type[T], value: Any) -> T:

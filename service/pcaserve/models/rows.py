@@ -45,6 +45,8 @@ def matched(
 ) -> Selection:
     """A model's columns in new rows. Gaps remain only under `missing=model`."""
     rows = select(table, columns.find_in(table), options.na_values)
+    if columns.levels:
+        rows.use_levels(columns.levels, others_are_gaps=options.missing == "model")
     if rows.gaps is None:
         return rows
     if options.missing == "error":
@@ -81,7 +83,8 @@ def check_not_correlations(rows: Selection) -> None:
         error = InvalidError(
             "ambiguous_matrix",
             "The table is symmetric with ones on its diagonal, like a correlation matrix."
-            " If it is one, post it to /v1/eigen; if its rows are observations, set literal=true.",
+            " If it is one, set matrix=correlation and n_samples; if its rows are observations,"
+            " set literal=true.",
         )
         raise error.settled_by({"literal": True})
 

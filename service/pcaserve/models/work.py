@@ -15,7 +15,7 @@ VECTORS = 50  # of one number a column: means, ranges and the like, for each spa
 
 
 class Cost(NamedTuple):
-    """`rows` and `columns` are those of the largest matrix in the answer."""
+    """`rows` and `columns` are those of the largest matrix that is made."""
 
     work: float
     bytes: float = 0
@@ -24,7 +24,8 @@ class Cost(NamedTuple):
 
     def plus(self, other: "Cost") -> "Cost":
         """With work whose memory is held at the same time."""
-        return Cost(self.work + other.work, self.bytes + other.bytes, self.rows, self.columns)
+        larger = other if other.rows * other.columns > self.rows * self.columns else self
+        return Cost(self.work + other.work, self.bytes + other.bytes, larger.rows, larger.columns)
 
     def then(self, other: "Cost") -> "Cost":
         """With work that comes before or after it."""

@@ -8,7 +8,6 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Circle
 from matplotlib.transforms import Bbox
 
-from pcaserve.engine import interpretation
 from pcaserve.engine.arrays import Floats
 from pcaserve.plots.canvas import GREY, INK
 from pcaserve.plots.points import name_plane, scatter
@@ -20,16 +19,14 @@ LETTER, LINE = 0.03, 0.07
 
 
 def circle(figure: Figure, subject: Subject) -> None:
-    tips = interpretation.column_correlations(subject.pca, subject.model.options.ddof)[
-        subject.shown
-    ].T
+    tips = subject.correlations[subject.shown].T
     figure.set_size_inches(6.4, 6)
     axes = _square(figure, subject, 1.3)
     axes.add_patch(Circle((0, 0), 1, fill=False, color=GREY))
     if len(tips) > MOST_ARROWS:
         x, y = tips.T
         axes.plot(x, y, ".", color=GREY, markersize=3, rasterized=len(tips) > 1000)
-    _arrows(axes, tips, subject.model.columns.labels, 1.3)
+    _arrows(axes, tips, subject.model.preparation.labels, 1.3)
 
 
 def biplot(figure: Figure, subject: Subject) -> None:
@@ -38,8 +35,8 @@ def biplot(figure: Figure, subject: Subject) -> None:
     The arrows are stretched by one factor to fill the picture, and have their own axes.
     """
     pca, shown = subject.pca, subject.shown
-    tips = drawable(pca.loadings[shown].T)
-    points = drawable(subject.z @ pca.components[shown].T / pca.explained_variance[shown] ** 0.5)
+    tips = drawable(subject.loadings[shown].T)
+    points = drawable(subject.z @ (subject.standardizer[shown] @ pca.components).T)
     reach = 1.08 * max(float(np.abs(points).max()), 1.0)
     stretch = 0.7 * reach / float(np.abs(tips).max())
     figure.set_size_inches(6.6 if subject.label is None else 7.8, 6.4)
@@ -47,7 +44,7 @@ def biplot(figure: Figure, subject: Subject) -> None:
     axes.set_xlabel(f"{axes.get_xlabel()}, standardized score")
     axes.set_ylabel(f"{axes.get_ylabel()}, standardized score")
     scatter(axes, subject, points)
-    _arrows(axes, tips * stretch, subject.model.columns.labels, reach)
+    _arrows(axes, tips * stretch, subject.model.preparation.labels, reach)
     both_ways = (lambda at: at / stretch, lambda loading: loading * stretch)
     axes.secondary_xaxis("top", functions=both_ways).set_xlabel("Loading (arrows)")
     axes.secondary_yaxis("right", functions=both_ways)

@@ -29,7 +29,7 @@ def scree(figure: Figure, subject: Subject) -> None:
         running.set_ylabel("Cumulative", color=RED)
     running.plot(numbers, totals, "o-" if few else "-", color=RED, markersize=4, label="Cumulative")
     if count <= MOST_NAMED_COMPONENTS:
-        names = zip(subject.model.score_names(), shares, strict=True)
+        names = zip(subject.component_names, shares, strict=True)
         axes.set_xticks(numbers, [f"{name}\n{percent(share)}" for name, share in names])
     elif count > MOST_LINEAR_COMPONENTS:  # the bend would be pressed against the axis
         axes.set(xscale="log", xlabel="Component (log scale)")
@@ -49,7 +49,7 @@ def scree(figure: Figure, subject: Subject) -> None:
 
 
 def loadings(figure: Figure, subject: Subject) -> None:
-    values, names = drawable(subject.loadings[subject.shown]), subject.model.columns.labels
+    values, names = drawable(subject.loadings[subject.shown]), subject.model.preparation.labels
     # By rank within each component, so that a weaker component's leading columns are there too.
     places = np.argsort(np.argsort(-np.abs(values), kind="stable")).min(axis=0)
     chosen = strongest(len(names) - places, MOST_BARS)

@@ -22,6 +22,7 @@ REASONS = {
     "row_names": "row names",
     "id": "an identifier",
     "label": "the label",
+    "row_number": "row numbers",
     "not_selected": "not in the model",
 }
 
@@ -48,9 +49,11 @@ def how_read(subject: Subject) -> Finding:
         "Rows read": f"{report['rows_read']:,}",
         "Rows analysed": f"{len(subject.posted.values):,}",
         "Missing cells": f"{report['missing_cells']:,}",
-        "Dropped for a gap": _rows(report.get("dropped_rows", ())),
+        "Dropped, for a gap or for want of earlier rows": _rows(report.get("dropped_rows", ())),
         "Filled in by the model": _rows(report.get("imputed_rows", ())),
-        "Columns analysed": _some(_names(subject, range(report["columns_analysed"]))),
+        "Columns analysed": _some(
+            [legible(name, NAME_LENGTH) for name in subject.model.columns.labels]
+        ),
         "Columns set aside": _some(aside),
     }
     for name, value in subject.posted.table.reading.items():
@@ -65,7 +68,7 @@ def importance(subject: Subject) -> Finding:
     lines = [
         (name, f"{variance**0.5:.4g}", f"{variance:.4g}", percent(share), percent(total))
         for name, variance, share, total in zip(
-            subject.model.score_names()[:MOST_LINES],
+            subject.component_names[:MOST_LINES],
             fitted.explained_variance,
             fitted.explained_variance_ratio,
             fitted.cumulative_variance_ratio,
@@ -86,17 +89,8 @@ def leading_columns(subject: Subject) -> Finding:
     ]
     heads = ("Component", f"Columns, with their {'loadings' if subject.is_pca else 'coefficients'}")
     note = _first(len(lines), subject.model.projection.n_components)
-    return Finding("Leading columns", note, heads, lines)
-
-
-def rotated_columns(subject: Subject, rotated: Floats) -> Finding:
-    lines = [
-        (f"RC{component + 1}", _leaders(subject, loadings))
-        for component, loadings in enumerate(rotated[:MOST_LINES])
-    ]
-    note = f"The plots show the components before rotation. {_first(len(lines), len(rotated))}"
-    heads = ("Component", "Columns, with their rotated loadings")
-    return Finding("Leading columns after varimax", note, heads, lines)
+    after = f" after {subject.model.options.rotation}" if subject.model.method.is_rotated else ""
+    return Finding(f"Leading columns{after}", note, heads, lines)
 
 
 def _leaders(subject: Subject, loadings: Floats) -> str:
@@ -163,7 +157,7 @@ def unusual_rows(subject: Subject) -> Finding:
 
 
 def _names(subject: Subject, columns: Iterable[int]) -> list[str]:
-    return [legible(subject.model.columns.labels[at], NAME_LENGTH) for at in columns]
+    return [legible(subject.model.preparation.labels[at], NAME_LENGTH) for at in columns]
 
 
 def _some(items: Sequence[object]) -> str:

@@ -34,7 +34,7 @@ def images(figure: Figure, subject: Subject) -> None:
     across = min(len(panels), PANELS_ACROSS)
     down = -(-len(panels) // across)
     height, width = z.shape
-    names = subject.model.columns.names if width <= MOST_NAMES else None
+    names = subject.model.preparation.names if width <= MOST_NAMES else None
     figure.set_size_inches(8.6, 0.6 + (3.6 if names else 2.8) * down)
     pictorial = colours == "gray" and 0.5 <= height / width <= 2
     for at, (title, cells) in enumerate(panels.items()):

@@ -26,8 +26,6 @@ def report(subject: Subject, policy: str) -> bytes:
     model, has_rows = subject.model, subject.rows is not None
     before = [findings.how_read(subject)] if has_rows else []
     before += [findings.importance(subject), findings.leading_columns(subject)]
-    if model.method.rotated_loadings is not None:
-        before.append(findings.rotated_columns(subject, model.method.rotated_loadings))
     after = [findings.redundant_pairs(subject)] if has_rows else []
     if has_rows and subject.is_pca:
         after.append(findings.unusual_rows(subject))

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from pcaserve.engine import monitor
+from pcaserve.engine import interpretation, monitor, rotation
 from pcaserve.engine.arrays import Floats, Positions
 from pcaserve.engine.pca import Pca
 from pcaserve.errors import InvalidError
@@ -59,7 +59,22 @@ class Subject:
 
     def axis_name(self, component: int) -> str:
         name = self.model.score_names(component + 1)[-1]
-        return f"{name} ({percent(self.model.projection.explained_variance_ratio[component])})"
+        return f"{name} ({percent(self._shares[component])})"
+
+    @cached_property
+    def _shares(self) -> Floats:
+        found = self.model.projection
+        if not self.model.method.is_rotated:
+            return found.explained_variance_ratio
+        share = found.explained_variance_ratio[0] / found.explained_variance[0]
+        shares: Floats = rotation.variances(self.pca, self.loadings) * share
+        return shares
+
+    @property
+    def component_names(self) -> list[str]:
+        """Of the axes that have the eigenvalues, before any rotation."""
+        prefix = self.model.method.score_prefix
+        return [f"{prefix}{at + 1}" for at in range(self.model.projection.n_components)]
 
     @property
     def variance_name(self) -> str:
@@ -70,19 +85,38 @@ class Subject:
     @property
     def loadings(self) -> Floats:
         """k × p. A discriminant has only its coefficients."""
+        method = self.model.method
+        if method.is_rotated and method.rotated_loadings is not None:
+            return method.rotated_loadings
         return self.pca.loadings if self.is_pca else self.model.projection.components
+
+    @property
+    def correlations(self) -> Floats:
+        """k × p: of each column with each score."""
+        plain = interpretation.column_correlations(self.pca, self.model.options.ddof)
+        turn = self.standardizer * np.sqrt(self.pca.explained_variance)
+        correlations: Floats = turn @ plain
+        return correlations
+
+    @property
+    def standardizer(self) -> Floats:
+        """What turns the plain scores into those on the axes, with unit variance."""
+        pca = self.pca
+        if self.model.method.is_rotated and pca.score_map is not None:
+            return pca.score_map
+        return np.diag(pca.explained_variance**-0.5)
 
     @cached_property
     def posted(self) -> Selection:
         """The rows as the method takes them: after the model's steps, and without gaps."""
         assert self.rows is not None
-        return replace(self.rows, values=self.model.prepared(self.rows))
+        values = self.model.prepared(self.rows)
+        return replace(self.rows, values=values)
 
     @property
     def row_numbers(self) -> Positions:
         """From 0, in the table as posted."""
-        rows = self.posted
-        return np.arange(len(rows.values)) if rows.kept is None else rows.kept
+        return self.posted.row_numbers
 
     @cached_property
     def labels(self) -> Sequence[Label] | None:
@@ -90,8 +124,8 @@ class Subject:
 
     @property
     def label_name(self) -> str:
-        names = self.posted.table.names
-        return names[self.label] if names and self.label is not None else f"x{self.label}"
+        name = self.posted.table.key_of(self.label or 0)
+        return name if self.posted.table.source_of(self.label or 0)[0].names else f"x{name}"
 
     @cached_property
     def z(self) -> Floats:

@@ -48,6 +48,7 @@ class Columns:
     carried: Sequence[Carried] = ()
     conventions: Conventions = FROM_A_PROGRAM
     na_values: Sequence[str] = ()
+    levels: Sequence[Sequence[str]] = ()  # of the last few, which are categories
 
     @cached_property
     def is_everything(self) -> bool:
@@ -76,7 +77,7 @@ class Columns:
         elif width == self.width:
             found = self
         elif width == len(self.positions):
-            found = Columns(width, list(range(width)), self.names)
+            found = Columns(width, list(range(width)), self.names, levels=self.levels)
         else:
             analysed = "" if self.is_everything else f", or just the {len(self.positions)} analysed"
             raise InvalidError(
@@ -102,13 +103,15 @@ class Columns:
             )
         carried = [each for each in self.carried if each.name in names]
         carried = [each._replace(position=names.index(each.name)) for each in carried]
-        return Columns(len(names), [at for at in places if at is not None], wanted, carried)
+        positions = [at for at in places if at is not None]
+        return Columns(len(names), positions, wanted, carried, levels=self.levels)
 
     def _check_units(self, table: Table, found: "Columns") -> None:
         """5 beside 5% could be either, and true is no number."""
         before, now = self.conventions.units, table.units()
         are_both_text = self.conventions.delimiter and table.conventions.delimiter
-        for old, new in zip(self.positions, found.positions, strict=True) if before or now else ():
+        numbers = self.positions[: len(self.positions) - len(self.levels)]
+        for old, new in zip(numbers, found.positions, strict=False) if before or now else ():
             was, unit = before.get(old), now.get(new)
             may_differ = not are_both_text or (unit is None and was != "%")
             if was == unit or (may_differ and unit != "boolean"):
@@ -131,7 +134,9 @@ def choose(
     left_out |= serving or {}
     carried: list[Carried] = []
     is_literal = options.__dict__.get("literal")
+    categories = _categories(table, options, left_out)
     if options.features is None:
+        left_out |= dict.fromkeys(categories, "categorical")
         for at, role in () if is_literal else roles.judged(table):
             if role and at not in left_out:
                 carried.append(Carried(at, table.names[at] if table.names else None, role))
@@ -142,17 +147,36 @@ def choose(
         positions = [at for at in range(width) if at not in left_out]
     else:
         positions = list(dict.fromkeys(locate(table, options.features, "features")))
+        positions = [at for at in positions if at not in categories]
         if clash := [at for at in positions if at in left_out]:
             what = f"can't be both in features and the {left_out[clash[0]]} column."
             raise table.fault("conflicting_options", what, None, clash[0])
-    if not positions:
+    if not (positions := positions + categories):
         raise no_numbers()
     names = None if table.names is None else [table.names[at] for at in positions]
     na_values = options.__dict__.get("na_values", ())
     conventions = conventions_of(table)
     if is_literal:
         conventions = replace(conventions, literal=True)
-    return Columns(width, positions, names, carried, conventions, na_values)
+    return Columns(width, positions, names, carried, conventions, na_values, [()] * len(categories))
+
+
+def _categories(table: Table, options: ColumnOptions, left_out: Mapping[int, str]) -> list[int]:
+    """One that is also supplementary has no part in the fit. The label may well be a category."""
+    if not (named := options.__dict__.get("categorical")):
+        return []
+    aside = locate(table, options.__dict__["supplementary"], "supplementary")
+    categories = [
+        at for at in dict.fromkeys(locate(table, named, "categorical")) if at not in aside
+    ]
+    for at in categories:
+        if at >= table.values.shape[1]:
+            what = "is in the sample sheet, whose columns can only be label or supplementary."
+            raise table.fault("conflicting_options", what, None, at)
+        if left_out.get(at, "label") != "label":
+            what = f"can't be both categorical and the {left_out[at]} column."
+            raise table.fault("conflicting_options", what, None, at)
+    return categories
 
 
 def conventions_of(table: Table) -> Conventions:
@@ -182,6 +206,8 @@ def locate(table: Table, columns: Sequence[Column], option: str) -> list[int]:
         return []
     width = table.values.shape[1]
     names = table.names or list(map(str, range(width)))
+    if option in ("label", "supplementary", "categorical"):
+        names = [*names, *table.sheet_names]
     wanted = list(_rejoined(list(map(str, columns)), set(names)))
     places = places_of(wanted, names)
     if None in places:

@@ -21,7 +21,9 @@ MAX_DOUBTS = 8  # each means another reading
 class ColumnReading(TypedDict):
     name: Annotated[str | None, doc("Null where columns go by position.")]
     role: Literal["feature", "label", "excluded"]
-    reason: Annotated[Reason | Literal["numbers", "booleans"], doc("Why it has that role.")]
+    reason: Annotated[
+        Reason | Literal["numbers", "booleans", "categories"], doc("Why it has that role.")
+    ]
     missing: Annotated[int, doc("How many of its cells are gaps.")]
 
 
@@ -81,14 +83,16 @@ def _described(rows: Selection, doubts: list[Doubt]) -> Inspection:
     missing = np.isnan(table.values).sum(axis=0)
     if rows.gaps is not None:
         missing[rows.columns.positions] = rows.gaps.sum(axis=0)
+    categories = rows.columns.positions[len(rows.columns.positions) - len(rows.columns.levels) :]
     columns: list[ColumnReading] = []
     for at in range(width):
         labels, reason = table.labels.get(at), aside.get(at)
-        is_label = reason in (*IDENTIFYING, "label")
+        is_label = reason in (*IDENTIFYING, "label", "supplementary")
         column = ColumnReading(
             name=None if table.names is None else table.names[at],
             role="feature" if reason is None else "label" if is_label else "excluded",
-            reason=reason or ("booleans" if labels else "numbers"),
+            reason=reason
+            or ("categories" if at in categories else "booleans" if labels else "numbers"),
             missing=labels.cells.count(None) if labels else int(missing[at]),
         )
         columns.append(column)

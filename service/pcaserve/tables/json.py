@@ -6,6 +6,7 @@ Numbers go to the bulk reader, `json_dense`, and whatever that declines to the e
 
 import re
 from collections.abc import Iterator
+from itertools import pairwise
 from typing import Any, BinaryIO
 
 import numpy as np
@@ -54,8 +55,18 @@ def read_document(document: Any, options: ReadOptions, limits: Limits) -> Table:
     if isinstance(data, dict) and not {list, dict}.isdisjoint(map(type, data.values())):
         return _finish(json_columns.read(data, names, reading, limits), envelope, options)
     rows: Any = data if _has_rows(data) else [data]
+    if (options.is_matrix or envelope.get("matrix")) and set(map(type, rows)) == {list}:
+        rows = _squared(rows, limits)
     table = json_cells.read(lambda: [Slice(rows)], reading, limits, names)
     return _finish(table, envelope, options)
+
+
+def _squared(rows: list[list[Any]], limits: Limits) -> list[list[Any]]:
+    """A lower triangle, with gaps above it."""
+    if any(len(later) != len(row) + 1 for row, later in pairwise(rows)):
+        return rows
+    limits.check(len(rows), width := len(rows[-1]))
+    return [row + [None] * (width - len(row)) for row in rows]
 
 
 def read_batches(file: BinaryIO, options: ReadOptions, limits: Limits) -> Iterator[Table]:

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from pcaserve.errors import InvalidError
-from pcaserve.tables import formats, json, npy, reading, upload
+from pcaserve.tables import formats, json, npy, reading, sample_sheet, upload
 from pcaserve.tables.columns import Columns
 from pcaserve.tables.limits import Limits
 from pcaserve.tables.read_options import ReadOptions
@@ -21,15 +21,21 @@ NO_LIMITS = Limits(max_bytes=1 << 62, max_columns=1 << 62)
 EXPANSION = 50
 
 
-def read(rows: Any, options: Reading, known: Columns | None = None) -> tuple[Table, Reading]:
+def read(
+    rows: Any, options: Reading, known: Columns | None = None, labels: Any = None
+) -> tuple[Table, Reading]:
     """The table, and the options with any that stood beside its data."""
     if isinstance(rows, str | os.PathLike):
         body = Path(rows).read_bytes()
         limits = Limits(max(Limits.max_bytes, EXPANSION * len(body)))
         file = upload.unwrap(body, formats.media_type_of(os.fspath(rows)), "", limits)
-        return reading.read(file, options, limits, known)
-    table = _in_memory(rows, options.also_missing(known.na_values if known else ()))
-    return reading.finished(table, options, known)
+        table, options = reading.read(file, options, limits, known)
+    else:
+        table = _in_memory(rows, options.also_missing(known.na_values if known else ()))
+        table, options = reading.finished(table, options, known)
+    if labels is not None:
+        table = sample_sheet.joined(table, read(labels, reading.FOR_LABELS)[0])
+    return table, options
 
 
 def _in_memory(rows: Any, options: ReadOptions) -> Table:

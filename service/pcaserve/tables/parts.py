@@ -65,7 +65,8 @@ class PartSelector:
 
     def _note_empty(self, table: Table, columns: Columns) -> None:
         gappy = np.flatnonzero(np.isnan(table.values[0, columns.positions])).tolist()
-        empty = [at for at in gappy if _is_empty(table, columns.positions[at])]
+        numbers = len(columns.positions) - len(columns.levels)
+        empty = [at for at in gappy if at < numbers and _is_empty(table, columns.positions[at])]
         if self._options.features is None and len(empty) < len(columns.positions):
             code = "missing_value" if self._options.missing == "error" else "empty_column"
             what = "is missing. Set missing=drop, or leave an empty column out with exclude."

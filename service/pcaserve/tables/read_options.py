@@ -78,6 +78,11 @@ class ReadOptions(Options):
         " its values.",
     )
 
+    @property
+    def is_matrix(self) -> bool:
+        """Whether a fit's `matrix` is given. Then no number is doubted, and rows may be short."""
+        return self.__dict__.get("matrix") is not None
+
     def beside(self, given: Mapping[str, Any]) -> Self:
         """With those that stood beside a table's data."""
         if given.get("stream") and "stream" in type(self).model_fields:

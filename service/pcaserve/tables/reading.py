@@ -4,6 +4,7 @@ Text tables and workbooks are typed by people, so summaries are taken out of the
 the columns of a model, or of a job's first file, which say how such a table was read before.
 """
 
+import io
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from functools import partial
@@ -11,8 +12,8 @@ from typing import BinaryIO, TypeVar
 
 import numpy as np
 
-from pcaserve.errors import InvalidError, UnsupportedError
-from pcaserve.tables import formats, gzip
+from pcaserve.errors import InvalidError, PcaserveError, UnsupportedError
+from pcaserve.tables import formats, gzip, sample_sheet
 from pcaserve.tables.batches import in_step, join
 from pcaserve.tables.columns import ColumnOptions, Columns, choose
 from pcaserve.tables.formats import Format
@@ -24,10 +25,11 @@ from pcaserve.tables.summaries import may_have_summaries, without_summaries
 from pcaserve.tables.table import Table
 from pcaserve.tables.text import blocks, reader
 from pcaserve.tables.transposing import transposed
-from pcaserve.tables.upload import Upload
+from pcaserve.tables.upload import Upload, unwrap
 
 Options = TypeVar("Options", bound=ReadOptions)
 
+FOR_LABELS = ReadOptions.model_construct(header=True, literal=True)
 HEAD_BYTES = 1 << 20  # enough to hold the first line of JSON Lines
 FIRST_ROWS = 50  # a stream's first part has enough to judge its columns by
 
@@ -43,14 +45,26 @@ def read(
     if file.fields:
         options = options.joined(options.from_text(file.fields))
     format = format or formats.identify(file.body, file.media_type)
-    given = _as_known(options, known, file.charset) if known or file.charset else options
+    given = _as_known(options, known, file.charset)
     if format.is_typed_by_hand:
         table = _read_grid(file, format, given, limits, None if options.transpose else known)
     elif given.encoding and format is formats.JSON:
         table = format.codec.read(blocks.as_utf8(file.body, given.encoding), given, limits)
     else:
         table = format.codec.read(file.body, given, limits)
-    return finished(table, options, known)
+    table, options = finished(table, options, known)
+    if file.labels:
+        table = sample_sheet.joined(table, read_labels(file.labels, limits))
+    return table, options
+
+
+def read_labels(file: Upload, limits: Limits) -> Table:
+    try:
+        return read(file, FOR_LABELS, limits)[0]
+    except PcaserveError as error:
+        error.file = "labels"
+        error.remedies.clear()  # options are about the other table
+        raise
 
 
 def finished(table: Table, options: Options, known: Columns | None) -> tuple[Table, Options]:
@@ -74,7 +88,8 @@ def read_batches(
     known: Columns | None = None,
 ) -> Iterator[Table]:
     if options.transpose:
-        raise InvalidError("needs_all_rows", "transpose needs the whole table at once.")
+        yield _whole(file, content_type, options, limits, known)
+        return
     media_type, charset = formats.type_and_charset(content_type)
     options = _as_known(options, known, charset)
     head, file = peek(file, HEAD_BYTES)
@@ -101,6 +116,18 @@ def read_batches(
         yield from at_most(parts, options.max_rows)
 
 
+def _whole(
+    file: BinaryIO, content_type: str, options: ReadOptions, limits: Limits, known: Columns | None
+) -> Table:
+    """A job's file, which is then limited as a body is."""
+    if not file.seekable():
+        raise InvalidError("needs_all_rows", "transpose needs the whole table at once.")
+    limits.check_expansion(size := file.seek(0, io.SEEK_END))
+    limits.reserve(size)
+    file.seek(0)
+    return read(unwrap(file.read(), content_type, "", limits), options, limits, known)[0]
+
+
 def at_most(parts: Iterable[Table], count: int | None) -> Iterator[Table]:
     for table in parts:
         if count is not None and (count := count - len(table.values)) <= 0:
@@ -113,7 +140,7 @@ def _as_known(options: Options, known: Columns | None, charset: str | None) -> O
     """With what the content type and the earlier reading add."""
     if charset and options.encoding is None:
         options = options.model_copy(update={"encoding": charset})
-    if known and known.conventions.literal:
+    if (known and known.conventions.literal) or options.is_matrix:
         options = options.model_copy(update={"literal": True})
     return options.also_missing(known.na_values) if known else options
 

@@ -8,7 +8,16 @@ from typing_extensions import TypedDict
 from pcaserve.fields import Integers, Notice, Scalar, doc
 
 Reason = Literal[
-    "text", "row_names", "id", "row_number", "date", "time", "label", "weights", "not_selected"
+    "text",
+    "row_names",
+    "id",
+    "row_number",
+    "date",
+    "time",
+    "label",
+    "weights",
+    "supplementary",
+    "not_selected",
 ]
 MAX_LISTED_LINES = 1000
 

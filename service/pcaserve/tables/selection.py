@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 import numpy as np
@@ -13,8 +13,9 @@ from pcaserve.engine.blocks import map_spans
 from pcaserve.engine.impute import ImputeOptions, Method, impute
 from pcaserve.engine.moments import NARROW
 from pcaserve.engine.sample import Sample
-from pcaserve.errors import InvalidError, PcaserveError, quoted
+from pcaserve.errors import InvalidError, PcaserveError, PlacedError, quoted, suggestion
 from pcaserve.fields import Notice
+from pcaserve.tables.categories import Levels, coded, positions_among, with_gaps
 from pcaserve.tables.codes import Extremes
 from pcaserve.tables.columns import Column, ColumnOptions, Columns, choose, locate, worded
 from pcaserve.tables.notation import GAPS, without_codes
@@ -45,6 +46,13 @@ class SampleOptions(GapOptions):
     )
 
 
+class CategoryOptions(SampleOptions):
+    categorical: list[Column] = Field([], description="Columns to analyse as categories.")
+    supplementary: list[Column] = Field(
+        [], description="Columns to relate to the components, with no part in the fit."
+    )
+
+
 @dataclass(slots=True)
 class Selection:
     """A table's analysed columns, and all that a reply needs to say about the rest.
@@ -67,10 +75,18 @@ class Selection:
         pass
 
     def __exit__(self, _: object, error: BaseException | None, __: object) -> None:
-        if isinstance(error, PcaserveError) and error.feature is not None:
+        if not isinstance(error, PcaserveError) or error.is_placed:
+            return
+        if error.feature is not None or isinstance(error, PlacedError):
             row = None if error.row is None else self._posted(error.row)
-            self.table.place(error, row, self.columns.positions[error.feature])
-            error.feature = None
+            column = None if error.feature is None else self.columns.positions[error.feature]
+            error.row = error.feature = None
+            self.table.place(error, row, column)
+
+    @property
+    def row_numbers(self) -> Positions:
+        """From 0, in the table as posted."""
+        return np.arange(len(self.values)) if self.kept is None else self.kept
 
     @property
     def sample(self) -> Sample:
@@ -84,7 +100,7 @@ class Selection:
     @property
     def is_plain(self) -> bool:
         """Whether the table was taken just as it came, so that there is nothing to report."""
-        whole = len(self.columns.positions) == self.columns.width
+        whole = len(self.columns.positions) == self.columns.width and self.kept is None
         table = self.table
         return (
             whole and self.gaps is None and not (table.reading or table.warnings or self.warnings)
@@ -100,9 +116,45 @@ class Selection:
 
     def drop(self, unwanted: Flags) -> None:
         if unwanted.any():
-            self.kept = np.flatnonzero(~unwanted)
-            self.values = self.values[self.kept]
-            self.weights = None if self.weights is None else self.weights[self.kept]
+            wanted = np.flatnonzero(~unwanted)
+            self.kept = self.row_numbers[wanted]
+            is_tail = len(wanted) > 0 and not unwanted[wanted[0] :].any()  # which needs no copy
+            self.values = self.values[wanted[0] :] if is_tail else self.values[wanted]
+            self.weights = None if self.weights is None else self.weights[wanted]
+
+    def levels_in_use(self) -> list[list[str]]:
+        """Those of the rows that remain."""
+        levels = self.columns.levels
+        codes = self.values[:, self.values.shape[1] - len(levels) :]
+        return [
+            [names[int(code)] for code in np.unique(column[~np.isnan(column)])]
+            for column, names in zip(codes.T, levels, strict=True)
+        ]
+
+    def use_levels(self, levels: Levels, *, others_are_gaps: bool = False) -> None:
+        """Count each category's rows among these levels, in place of its own."""
+        pairs = zip(self.columns.levels, levels, strict=True)
+        for feature, (own, wanted) in enumerate(pairs, self.values.shape[1] - len(levels)):
+            codes = self.values[:, feature]
+            (rows,) = np.nonzero(~np.isnan(codes))
+            positions = np.array(positions_among(own, wanted))[codes[rows].astype(np.intp)]
+            if len(unseen := rows[positions < 0]):
+                if not others_are_gaps:
+                    raise self._unseen(own[int(codes[unseen[0]])], wanted, int(unseen[0]), feature)
+                if self.gaps is None:
+                    self.gaps = np.zeros((len(self.table.values), self.values.shape[1]), bool)
+                self.gaps[self.row_numbers[unseen], feature] = True
+            codes[rows] = np.where(positions < 0, np.nan, positions)
+        self.columns = replace(self.columns, levels=levels)
+
+    def _unseen(self, level: str, known: Sequence[str], row: int, feature: int) -> PlacedError:
+        what = (
+            f"is {quoted(level)}, a level that the fit never saw.{suggestion(level, known)}"
+            " With missing=model, it counts as a gap."
+        )
+        column = self.columns.positions[feature]
+        fault = self.table.fault("unknown_level", what, self._posted(row), column)
+        return fault.settled_by({"missing": "model"})
 
     def fill_gaps(self, options: ImputeOptions) -> None:
         if self.gaps is not None:
@@ -176,9 +228,11 @@ class Selection:
         if self.kept is not None:  # under a name that no reader takes for a measurement
             labels["row_id"] = self.kept.tolist()
         for at, reason in self.set_aside().items():
-            if reason in (*IDENTIFYING, "label"):
+            if reason in (*IDENTIFYING, "label", "supplementary"):
                 name = (table.names[at] if table.names else f"x{at}") or "index"
                 labels[name if name not in labels else f"{name}.{at}"] = self.cells(at)
+        for at, name in enumerate(table.sheet_names, table.values.shape[1]):
+            labels.setdefault(name, self.cells(at))
         return labels
 
     def pandas_index(self) -> dict[str, str | None]:
@@ -246,6 +300,8 @@ def select(
     table: Table, columns: Columns, na_values: Sequence[str], *, by_choice: bool = False
 ) -> Selection:
     """Just these columns, as numbers that are finite or missing. A model's aren't `by_choice`."""
+    if columns.levels:
+        return _with_categories(table, columns, na_values, by_choice)
     if table.labels and (faults := list(_faults(table, columns.positions))):
         fault = min(faults, key=lambda fault: fault.row or 0)
         if by_choice and fault.code == "not_a_number":
@@ -263,6 +319,23 @@ def select(
         what = "is NaN, infinite or too large for a float."
         raise table.fault("not_finite", what, row, columns.positions[feature])
     return Selection(table, columns, values, np.isnan(values))
+
+
+def _with_categories(
+    table: Table, columns: Columns, na_values: Sequence[str], by_choice: bool
+) -> Selection:
+    """Each category has the levels that this table shows."""
+    count = len(columns.positions) - len(columns.levels)
+    numeric = Columns(columns.width, columns.positions[:count], None)
+    parts = [select(table, numeric, na_values, by_choice=by_choice).values] if count else []
+    levels = []
+    for column, known in zip(columns.positions[count:], columns.levels, strict=True):
+        codes, found = coded(table, column, na_values, known)
+        parts.append(codes)
+        levels.append(found)
+    values = np.column_stack(parts)
+    gaps = np.isnan(values)
+    return Selection(table, replace(columns, levels=levels), values, gaps if gaps.any() else None)
 
 
 def select_sample(
@@ -300,7 +373,7 @@ def select_sample(
 
 
 def serving(table: Table, options: ColumnOptions) -> dict[int, Reason]:
-    """The columns that the options name as the label and the weights."""
+    """The columns that the options name as the label, the weights or supplementary."""
     roles: dict[int, Reason] = {}
     weights = options.weights if isinstance(options, SampleOptions) else None
     named: dict[Reason, Column | None] = {"label": options.label, "weights": weights}
@@ -309,6 +382,9 @@ def serving(table: Table, options: ColumnOptions) -> dict[int, Reason]:
             (at,) = locate(table, [column], role)
             if roles.setdefault(at, role) != role:
                 raise table.fault("conflicting_options", "is both label and weights.", None, at)
+    if isinstance(options, CategoryOptions):
+        for at in locate(table, options.supplementary, "supplementary"):
+            roles.setdefault(at, "supplementary")
     return roles
 
 
@@ -323,16 +399,13 @@ def _weights(table: Table, column: int, options: GapOptions) -> Floats:
     return weights
 
 
-def with_gaps(cells: Sequence[Label], table: Table) -> Sequence[Label]:
-    """Typed labels as classes. There NA is a gap, unless the others are such codes too."""
-    distinct = set(cells)
-    if table.conventions.header is None or table.conventions.literal or GAPS.isdisjoint(distinct):
-        return cells
-    others = distinct - GAPS - {None}
-    codes = [each for each in others if re.fullmatch("[A-Z]{2,5}", str(each))]
-    is_coded = 3 * len(codes) > 2 * len(others) and any(len(str(each)) == 2 for each in codes)
-    gaps = GAPS - {"NA"} if is_coded and not others <= {"YES", "NO"} else GAPS
-    return [None if cell in gaps else cell for cell in cells]
+def numbers_in(table: Table, column: int, na_values: Sequence[str]) -> Floats | None:
+    """None for a column of words or booleans."""
+    source, at = table.source_of(column)
+    if at in source.labels and not source.labels[at].fault:
+        return None
+    numbers = select(source, Columns(source.values.shape[1], [at], None), na_values).values
+    return numbers[:, 0].astype(np.float64)
 
 
 def _taken(values: Floats, positions: list[int]) -> Floats:

@@ -77,10 +77,13 @@ class Table:
     # The rows with a label such as Total, and any cell in such a row that isn't a number.
     captions: dict[int, str] = field(default_factory=dict)
     strays: dict[int, tuple[int, str]] = field(default_factory=dict)
+    sample_sheet: "Table | None" = None  # row by row; its columns count on from this one's
     posted: "tuple[Table, list[int]] | None" = None  # if transposed: from what, and which columns
 
     def cells(self, column: int) -> Sequence[Label]:
         """A column as labels: whole numbers without a decimal point, and None for a gap."""
+        if self.sample_sheet and column >= self.values.shape[1]:
+            return self.sample_sheet.cells(column - self.values.shape[1])
         if column in self.labels:
             return self.labels[column].cells
         values = self.values[:, column]
@@ -90,6 +93,19 @@ class Table:
             None if not math.isfinite(x) else int(x) if x.is_integer() and abs(x) <= 2**53 else x
             for x in values.tolist()
         ]
+
+    @property
+    def sheet_names(self) -> Sequence[str]:
+        return (self.sample_sheet and self.sample_sheet.names) or ()
+
+    def source_of(self, column: int) -> "tuple[Table, int]":
+        """This table or its sample sheet, and the column's place there."""
+        width = self.values.shape[1]
+        return (
+            (self.sample_sheet, column - width)
+            if self.sample_sheet and column >= width
+            else (self, column)
+        )
 
     def only(self, rows: Positions) -> "Table":
         def among(cells: Sequence[Label]) -> list[Label]:
@@ -113,14 +129,15 @@ class Table:
 
     def key_of(self, column: int) -> str:
         """What an option calls a column."""
-        return str(column) if self.names is None else self.names[column]
+        source, at = self.source_of(column)
+        return str(at) if source.names is None else source.names[at]
 
     def number_repeated_names(self) -> None:
         if self.names is not None and len(set(self.names)) < len(self.names):
             self.names = distinct_names(self.names)
             self.warnings = [*self.warnings, REPEATED_NAMES]
 
-    def fault(self, code: str, what: str, row: int | None, column: int) -> PlacedError:
+    def fault(self, code: str, what: str, row: int | None, column: int | None) -> PlacedError:
         error = PlacedError(code, what)
         self.place(error, row, column)
         return error
@@ -132,6 +149,11 @@ class Table:
 
     def place(self, error: PcaserveError, row: int | None, column: int | None) -> None:
         """Tell an error where this row and column are in what was posted."""
+        error.is_placed = True
+        if self.sample_sheet and column is not None and column >= self.values.shape[1]:
+            self.sample_sheet.place(error, row, column - self.values.shape[1])
+            error.file = "labels"
+            return
         if self.posted:
             table, columns = self.posted
             table.place(error, column, None if row is None else columns[row])

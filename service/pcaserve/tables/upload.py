@@ -1,7 +1,7 @@
 """What a table may arrive wrapped in: compression, a form, or both."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from multipart import (  # type: ignore[import-untyped]
     MultipartError,
@@ -31,6 +31,7 @@ class Upload:
     media_type: str
     fields: Sequence[tuple[str, str]] = ()
     charset: str | None = None
+    labels: "Upload | None" = None  # a sample sheet
 
 
 def is_wrapped(body: Body, media_type: str) -> bool:
@@ -50,15 +51,16 @@ def unwrap(body: Body, content_type: str, content_encoding: str, limits: Limits)
             f"The content encoding {quoted(encoding)} isn't known. Send gzip, deflate or none.",
         )
     media_type, charset = type_and_charset(content_type)
-    fields: list[tuple[str, str]] = []
-    if media_type == FORM:
-        # Browsers take a file's type from its name, and call a CSV file an Excel workbook.
-        (body, charset), fields = _open_form(body, content_type)
-        media_type = ""
-    if body[:2] == gzip.MAGIC:
-        body = _joined(gzip.pieces(body, _STEP), limits)
-        media_type = gzip.inner_type(media_type)
-    return Upload(body, media_type, fields, charset)
+    file = (
+        _open_form(body, content_type)
+        if media_type == FORM
+        else Upload(body, media_type, (), charset)
+    )
+    for each in filter(None, (file, file.labels)):
+        if each.body[:2] == gzip.MAGIC:
+            each.body = _joined(gzip.pieces(each.body, _STEP), limits)
+            each.media_type = gzip.inner_type(each.media_type)
+    return file
 
 
 def _joined(pieces: Iterable[bytes], limits: Limits) -> bytearray:
@@ -70,14 +72,14 @@ def _joined(pieces: Iterable[bytes], limits: Limits) -> bytearray:
     return plain
 
 
-def _open_form(
-    body: Body, content_type: str
-) -> tuple[tuple[Body, str | None], list[tuple[str, str]]]:
-    """The file with its charset, and the other fields."""
-    files, fields = [], []
+def _open_form(body: Body, content_type: str) -> Upload:
+    """A part's type is ignored: browsers take it from the name, and call a CSV file a workbook."""
+    files, sheets, fields = [], [], []
     for part, content in _parts(body, content_type):
-        if part.filename is not None or part.name in _FILE_FIELDS:
-            files.append((content, part.charset))
+        if part.name == "labels":
+            sheets.append(Upload(content, "", (), part.charset))
+        elif part.filename is not None or part.name in _FILE_FIELDS:
+            files.append(Upload(content, "", (), part.charset))
         elif len(content) > MAX_FIELD_BYTES:
             raise InvalidError(
                 "invalid_form",
@@ -86,12 +88,13 @@ def _open_form(
             )
         else:
             fields.append((part.name or "", content.decode(errors="replace")))
-    if len(files) != 1:
+    if len(files) != 1 or len(sheets) > 1:
         raise InvalidError(
             "invalid_form",
-            f"The form has {len(files)} files. Send exactly one: curl -F file=@table.csv.",
+            f"The form has {len(files) + len(sheets)} files. Send one table, and at most one"
+            " sample sheet: curl -F file=@table.csv -F labels=@samples.csv.",
         )
-    return files[0], fields
+    return replace(files[0], fields=fields, labels=sheets[0] if sheets else None)
 
 
 def _parts(body: Body, content_type: str) -> list[tuple[MultipartSegment, bytearray]]:

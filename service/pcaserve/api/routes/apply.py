@@ -13,9 +13,9 @@ from pcaserve.api.parameters import ModelName, ReplyOptions
 from pcaserve.api.requests import ApiRequest
 from pcaserve.api.responses import Reply
 from pcaserve.api.routing import api_router
-from pcaserve.api.schemas import Rows, Scores
+from pcaserve.api.schemas import Scores
 from pcaserve.models import costs
-from pcaserve.models.descriptions import Diagnosis, Prediction, Reconstruction
+from pcaserve.models.descriptions import Diagnosis, Prediction, Reconstruction, Restored
 from pcaserve.models.rows import DiagnoseOptions, MatchOptions, TransformOptions
 from pcaserve.tables.read_options import ReadOptions
 
@@ -110,7 +110,9 @@ async def reconstruct(
 
     def work() -> Reply[Reconstruction]:
         result = model.reconstruction(rows, options.n_components)
-        return matrix_reply(request, options, rows, result, "data", lambda: model.columns.labels)
+        return matrix_reply(
+            request, options, rows, result, "data", lambda: model.preparation.irreversible.labels
+        )
 
     return await request.run(costs.reconstruct(model, rows), work)
 
@@ -120,14 +122,16 @@ async def reconstruct(
 )
 async def inverse_transform(
     request: ApiRequest, id: ModelName, options: Annotated[InverseQuery, Query()]
-) -> Reply[Rows]:
+) -> Reply[Restored]:
     """Turn scores back into rows in the original units. The leading scores alone will do."""
     model = await request.model(id)
     model.pca("inverse-transform")
     scores, options = await request.read_table(options, model.match_scores)
 
-    def work() -> Reply[Rows]:
-        result: Rows = {"data": model.rows_of(scores), "features": model.columns.names}
-        return matrix_reply(request, options, scores, result, "data", lambda: model.columns.labels)
+    def work() -> Reply[Restored]:
+        result = model.rows_of(scores)
+        return matrix_reply(
+            request, options, scores, result, "data", lambda: model.preparation.irreversible.labels
+        )
 
     return await request.run(costs.inverse_transform(model, scores), work)

@@ -13,7 +13,7 @@ from pcaserve.api.requests import ApiRequest
 from pcaserve.api.responses import Reply
 from pcaserve.api.routing import api_router
 from pcaserve.engine.monitor import Alpha
-from pcaserve.models import costs, fitting
+from pcaserve.models import costs, fitting, merging
 from pcaserve.models.descriptions import Fit
 from pcaserve.models.folding import fold_tables
 from pcaserve.models.model_options import ModelOptions
@@ -32,6 +32,7 @@ class UpdateQuery(ReadOptions, StreamOptions, Lifetime):
         """How the new rows are taken."""
         changes = {
             "label": None,
+            "supplementary": [],
             "na_values": self.na_values,
             "missing": self.missing or fitted.missing,
             "weights": fitted.weights if self.weights is None else self.weights,
@@ -55,7 +56,7 @@ async def update_model(
 ) -> Reply[Fit]:
     """Add rows to a model fitted with `updatable=true`. The result is a new model, of all rows."""
     model = await request.model(id)
-    fitting.summary_of(model)
+    merging.summary_of(model)
     if options.stream:
         options = options.also_missing(model.options.na_values)
         more = await request.read_stream(options, options.over(model.options), model.columns)
@@ -64,8 +65,8 @@ async def update_model(
         fold = partial(fold_tables, [table], options.over(model.options), request.limits)
         cost = costs.fold(model, len(table.values))
         more = await request.run(cost, lambda: fold(model.columns, of_model=True))
-    cost = costs.merge([fitting.summary_of(model), more.summary], model.options)
-    return await create(request, cost, lambda: fitting.update(model, more), options.ttl)
+    cost = costs.merge([merging.summary_of(model), more.summary], model.options)
+    return await create(request, cost, lambda: merging.update(model, more), options.ttl)
 
 
 @router.post(
@@ -80,9 +81,9 @@ async def merge_models(
     models = []
     for name in body.models:
         models.append(model := await request.model(name))
-        await request.hold(fitting.summary_of(model).factor.nbytes)
-    cost = costs.merge(list(map(fitting.summary_of, models)), models[0].options)
-    return await create(request, cost, lambda: fitting.merge(models), body.ttl)
+        await request.hold(merging.summary_of(model).factor.nbytes)
+    cost = costs.merge(list(map(merging.summary_of, models)), models[0].options)
+    return await create(request, cost, lambda: merging.merge(models), body.ttl)
 
 
 @router.post("/v1/models/{id}/calibrate", status_code=201, openapi_extra=takes_table(alpha=0.2))

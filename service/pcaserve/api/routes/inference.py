@@ -86,7 +86,8 @@ async def infer(request: ApiRequest, id: ModelName) -> Reply[InferenceResponse]:
 @of_model("GET", "")
 async def model_metadata(request: ApiRequest, id: ModelName) -> Reply[ModelMetadata]:
     """A model's input and output tensors."""
-    k, p = (await _model(request, id)).projection.components.shape
+    model = await _model(request, id)
+    k, p = model.projection.n_components, len(model.columns.positions)
     return json_reply(
         {
             "name": id,
@@ -101,7 +102,8 @@ async def model_metadata(request: ApiRequest, id: ModelName) -> Reply[ModelMetad
 @of_model("GET", "/config")
 async def model_config(request: ApiRequest, id: ModelName) -> Reply[ModelConfig]:
     """A model's tensors, in the form of Triton's model configuration."""
-    k, p = (await _model(request, id)).projection.components.shape
+    model = await _model(request, id)
+    k, p = model.projection.n_components, len(model.columns.positions)
     return json_reply(
         {
             "name": id,

@@ -143,7 +143,9 @@ def _label(table: Table, options: PlotQuery, model: Model) -> int | None:
     if options.label is not None:
         return locate(table, [options.label], "label")[0]
     label, columns = model.options.label, model.columns
-    if table.names is not None:
+    if str(label) in table.sheet_names:
+        present = True
+    elif table.names is not None:
         present = str(label) in table.names
     else:  # a position means the same column only in a table like the one that was fitted
         present = columns.names is None and table.values.shape[1] == columns.width

@@ -13,8 +13,8 @@ from pcaserve.engine.projection import Projection
 from pcaserve.engine.scaled import Source
 from pcaserve.fields import Notice
 from pcaserve.models.descriptions import MethodFields
+from pcaserve.models.preparation import Preparation
 from pcaserve.models.work import Cost
-from pcaserve.tables.columns import Columns
 from pcaserve.tables.table import Label
 
 if TYPE_CHECKING:
@@ -45,6 +45,11 @@ class Method(ABC):
         return self.projection if isinstance(self.projection, Pca) else None
 
     @property
+    def is_rotated(self) -> bool:
+        """Whether the scores are. A file of format 1 has rotated loadings beside plain scores."""
+        return self.rotated_loadings is not None and self.projection.score_map is not None
+
+    @property
     def classifier(self) -> Lda | None:
         return self.projection if isinstance(self.projection, Lda) else None
 
@@ -60,7 +65,7 @@ class Method(ABC):
     @abstractmethod
     def describe(self, options: "ModelOptions") -> MethodFields: ...
 
-    def warnings(self, columns: Columns, options: "ModelOptions") -> Iterator[Notice]:
+    def warnings(self, preparation: Preparation, options: "ModelOptions") -> Iterator[Notice]:
         return iter(())
 
     @abstractmethod

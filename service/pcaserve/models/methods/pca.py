@@ -6,19 +6,27 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from pcaserve.engine import interpretation, monitor, pca
+from pcaserve.engine import cross_validation, interpretation, monitor, pca, rotation
+from pcaserve.engine.adequacy import Adequacy, adequacy
 from pcaserve.engine.scaled import Source
 from pcaserve.errors import quoted
 from pcaserve.fields import Notice
 from pcaserve.models import work
 from pcaserve.models.descriptions import MethodFields, Suggestions
 from pcaserve.models.methods.base import Method, Shapes
+from pcaserve.models.preparation import Preparation
 from pcaserve.models.record import built, checked
-from pcaserve.tables.columns import Columns
 from pcaserve.tables.table import Label
 
 if TYPE_CHECKING:
     from pcaserve.models.model_options import ModelOptions
+
+
+MLE_WITH_SCALING = Notice(
+    code="mle_with_scaling",
+    message="select=mle assumes equal noise in every column, which scaling undoes, so it tends to"
+    " keep too many components. Use select=cv.",
+)
 
 
 @dataclass(frozen=True)
@@ -27,12 +35,13 @@ class PcaMethod(Method):
     score_prefix = "PC"
     own_options = (
         "variance", "select", "center", "whiten", "unit_length", "rotation", "alpha", "include",
-        "updatable",
+        "updatable", "matrix",
     )  # fmt: skip
     needs_all_rows = False
 
     projection: pca.Pca
     suggestions: Suggestions | None = None
+    adequacy: Adequacy | None = None
 
     @classmethod
     def fit(cls, source: Source, classes: Sequence[Label], options: "ModelOptions") -> Self:
@@ -41,10 +50,11 @@ class PcaMethod(Method):
         if options.alpha is not None and (how := options.applied_limit_method):
             limits = monitor.limits(projection, source, options, options.alpha, how)
         if options.rotation:
-            rotated = interpretation.varimax(projection.loadings)
+            projection, rotated = rotation.rotate(projection, options.rotation)
         if "suggestions" in options.include:
             suggestions = checked(Suggestions, pca.suggestions(source, options))
-        return cls(projection, limits, rotated, suggestions)
+        measures = adequacy(source) if "adequacy" in options.include else None
+        return cls(projection, limits, rotated, suggestions, measures)
 
     @classmethod
     def cost(cls, rows: int, columns: int, weight: float, options: "ModelOptions") -> work.Cost:
@@ -52,7 +62,13 @@ class PcaMethod(Method):
         if options.alpha is not None:  # each fold has a copy of most rows
             folds = work.Cost(6 * cost.work).plus(work.copies(1.5, rows, columns + 8))
             cost = cost.plus(folds).plus(work.SLOW_START)
-        if options.limit_method == "theoretical" or {"suggestions", "steps"} & {*options.include}:
+        if options.select == "cv":
+            folds = work.Cost(2 * cross_validation.FOLDS * cost.work)
+            cost = cost.plus(folds).plus(work.copies(4, rows, columns)).plus(work.SLOW_START)
+        if "adequacy" in options.include:
+            cost = cost.plus(work.SLOW_START)
+        needs_every_component = {"suggestions", "steps", "adequacy"}.intersection(options.include)
+        if options.limit_method == "theoretical" or needs_every_component:
             cost = cost.then(work.decomposition(rows, columns, pca.PcaOptions()))
         if options.select == "parallel" or "suggestions" in options.include:
             cost = cost.plus(work.parallel_analysis(weight, columns))
@@ -73,25 +89,50 @@ class PcaMethod(Method):
         if self.limits is not None:
             fields["limits"] = self.limits
         if self.rotated_loadings is not None:
-            fields["rotated_loadings"] = self.rotated_loadings
+            fields["rotated_loadings"] = pattern = self.rotated_loadings
+            fields["rotated_variance"] = rotation.variances(self.projection, pattern)
+            if options.rotation == "promax":
+                fields["component_correlations"] = rotation.correlations(self.projection, pattern)
+        if "communalities" in options.include:
+            fields["communalities"] = interpretation.communalities(self.projection, options.ddof)
+        if self.adequacy is not None:
+            fields["adequacy"] = self.adequacy
         if self.suggestions is not None:
             fields["suggestions"] = self.suggestions
         return fields
 
-    def warnings(self, columns: Columns, options: "ModelOptions") -> Iterator[Notice]:
+    def warnings(self, preparation: Preparation, options: "ModelOptions") -> Iterator[Notice]:
+        if self.adequacy and self.adequacy["kmo"] is None:
+            cause = self._why_singular(preparation)
+            message = f"The correlation matrix is singular, so adequacy is null: {cause}."
+            yield Notice(code="singular_correlations", message=message)
         if options.applied_scaling != "none":
+            if options.select == "mle":
+                yield MLE_WITH_SCALING
             return
         if found := interpretation.dominant_column(self.projection, options.ddof):
             column, share = found
             yield Notice(
                 code="dominant_column",
-                message=f"The column {quoted(columns.labels[column])} has {share:.1%} of the"
+                message=f"The column {quoted(preparation.labels[column])} has {share:.1%} of the"
                 " variance, so PC1 is little else. If the columns have different units, use"
                 " scaling=standard.",
             )
 
+    def _why_singular(self, preparation: Preparation) -> str:
+        found = self.projection
+        if found.n_features < 2:
+            return "there is only one column"
+        if found.n_samples <= found.n_features:
+            return "there are no more rows than columns"
+        if preparation.indicators:
+            return "the levels of a category add up to 1"
+        if (found.scaler.std == 0).any():
+            return "a column is constant"
+        return "a column is a combination of others, as a total is"
+
     def save(self) -> dict[str, Any]:
-        return {"limits": self.limits, "suggestions": self.suggestions}
+        return {"limits": self.limits, "suggestions": self.suggestions, "adequacy": self.adequacy}
 
     @classmethod
     def load(cls, parts: dict[str, Any]) -> Self:
@@ -101,10 +142,12 @@ class PcaMethod(Method):
             None if limits is None else checked(monitor.ControlLimits, limits),
             parts.get("rotated_loadings"),
             None if suggestions is None else checked(Suggestions, suggestions),
+            checked(Adequacy, parts["adequacy"]) if parts.get("adequacy") else None,
         )
 
     def shapes(self) -> Shapes:
-        return {"rotated_loadings": self.projection.components.shape}
+        k, p = self.projection.components.shape
+        return {"rotated_loadings": (k, p), "score_map": (k, k)}
 
     def flaws(self) -> Iterator[str]:
         components, limits = self.projection.components, self.limits
@@ -113,5 +156,9 @@ class PcaMethod(Method):
             yield "the components aren't orthonormal"
         if self.projection.explained_variance_ratio.sum() > 1 + 1e-6:
             yield "the components explain more than all the variance"
+        turns = [self.projection.score_map]
+        turns += [] if self.rotated_loadings is None else [self.rotated_loadings @ components.T]
+        if any(turn is not None and np.linalg.cond(turn) > 1e15 for turn in turns):
+            yield "the rotation can't be undone"
         if limits and not (min(limits.t2, limits.spe) >= 0 and 0 < limits.alpha < 1):
             yield "a limit has an impossible value"

@@ -26,6 +26,7 @@ class Outline:
         self._note_width = 0  # the last one's, which may be the next table's header
         self._count, self._last_line = 0, 0  # of the rows of data so far
         self._most = options.max_rows
+        self._may_be_triangle = options.is_matrix
         note_lines(reading, "skipped_lines", layout.skipped)
         if self._empty:
             reading["empty_columns"] = self._empty
@@ -58,6 +59,8 @@ class Outline:
                 self._notes.append(line)
                 self._note_width = len(row)
             else:
+                if self._may_be_triangle:
+                    row = row + [""] * (self._layout.width - len(row))
                 self._check(row, line)
                 cells.append([row[at] for at in kept] if len(row) != len(kept) else row)
                 lines.append(line)
