@@ -117,6 +117,10 @@ class ConflictError(PcaserveError):
     """The request is at odds with what is stored."""
 
 
+class StaleError(PcaserveError):
+    """What the request was based on has changed."""
+
+
 class StalledError(PcaserveError):
     """An upload stopped coming."""
 

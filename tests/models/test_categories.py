@@ -76,7 +76,7 @@ def test_levels_that_come_late_join_a_stream_an_update_and_a_merge(api):
         api.post("/v1/models/merge", {"models": [first["id"], second["id"]]}),
     ):
         assert model["features"] == whole["features"]
-        close(model["components"], whole["components"], 1e-8)
+        close(like(model["components"], whole["components"]), whole["components"], 1e-8)
         close(model["scale"], whole["scale"])
 
 

@@ -9,7 +9,7 @@ import pytest
 
 from tests.support.matrices import close, correlated
 
-VALUES = np.exp(correlated(70, 7) / 50)
+VALUES = np.exp(correlated(70, 7) / 300)
 FRAME = pd.DataFrame(VALUES, columns=list("abcdefg")).assign(
     kind=list("xyz" * 24)[:70], site=list("pq" * 35), w=np.arange(70) % 3 + 1
 )
@@ -31,6 +31,7 @@ CHOICES = [
     {"alpha": 0.05, "limit_method": "theoretical"},
     {"alpha": 0.05},
     {"method": "lda", "label": "kind"},
+    {"method": "robust"},
     {"matrix": "covariance", "n_samples": 70},
 ]
 PAIRS = [(a, b) for a, b in combinations(CHOICES, 2) if not a.keys() & b.keys()]

@@ -144,3 +144,40 @@ def test_the_quota_refuses_and_never_evicts(location):
         api.fit(R, ttl=0.05)
         time.sleep(0.1)
         api.fit(R)  # in the room that the expired one leaves
+
+
+def test_an_alias_moves_only_to_a_model_that_its_callers_can_use(replicas):
+    api, other = replicas
+    table = {"data": R, "columns": ["a", "b"]}
+    old = api.fit(table, scaling="none")
+    api.request("PUT", "/v1/aliases/guarded", {"model": old["id"]})
+    for body, words in [
+        ({"data": R[:, ::-1], "columns": ["b", "a"]}, "'b' where"),
+        (R, "without names"),
+        ({"data": R[:, :1], "columns": ["a"]}, "1 columns"),
+        ({"data": R * [1.5, -1], "columns": ["a", "b"]}, "opposite"),
+    ]:
+        new = {"model": api.fit(body, scaling="none")["id"]}
+        problem = other.refused("/v1/aliases/guarded", new, 409, "PUT")
+        assert problem["code"] == "incompatible_model"
+        assert words in problem["detail"]
+    aligned = {"model": api.fit(body, scaling="none", align_to="guarded")["id"]}
+    assert other.request("PUT", "/v1/aliases/guarded", aligned).is_success
+    assert other.request("PUT", "/v1/aliases/guarded", new | problem["remedies"][0]).is_success
+
+
+def test_only_one_of_many_moves_from_the_same_tag_succeeds(replicas):
+    ids = [replicas[0].fit(R)["id"] for _ in range(9)]
+    path = "/v1/aliases/contested"
+    replicas[0].refused(path, {"model": ids[0]}, 412, "PUT", headers={"if-match": "*"})
+    replicas[0].request("PUT", path, {"model": ids.pop()})
+    condition = {"if-match": replicas[1].request("GET", path).headers["etag"]}
+
+    def move(api, id):
+        return api.request("PUT", path, {"model": id}, headers=condition).status_code
+
+    with ThreadPoolExecutor(8) as pool:
+        statuses = list(pool.map(move, replicas * 4, ids))
+    assert sorted(statuses) == [200] + [412] * 7
+    assert replicas[1].get(path)["model"] == ids[statuses.index(200)]
+    replicas[0].refused(path, None, 412, "DELETE", headers=condition)

@@ -13,6 +13,7 @@ from pcaserve.api.services import Services
 from pcaserve.settings import Settings
 
 EXPOSED_HEADERS = (
+    "etag",
     "Content-Disposition",
     "Inference-Header-Content-Length",
     "Location",

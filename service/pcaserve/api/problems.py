@@ -23,6 +23,7 @@ STATUSES: dict[type, int] = {
     errors.NotFoundError: 404,
     errors.StalledError: 408,
     errors.ConflictError: 409,
+    errors.StaleError: 412,
     errors.TooLargeError: 413,
     errors.UnsupportedError: 415,
     errors.InvalidError: 422,

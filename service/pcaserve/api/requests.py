@@ -153,6 +153,10 @@ class ApiRequest(Request):
         self.model_id = model.id
         return model
 
+    async def other_model(self, name: str) -> Model:
+        """One that the reply isn't about."""
+        return self.models.load_quickly(name) or await self.wait_for(self.models.load, name)
+
     async def read(self, decode: Callable[[Upload], T], *, is_quick: bool = True) -> T:
         """What `decode` makes of the body, once that is out of any form or compression."""
         if is_quick and self.is_small and not self._is_wrapped():

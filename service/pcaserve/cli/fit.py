@@ -13,6 +13,7 @@ from pcaserve.jobs import clusters
 from pcaserve.jobs.files import File, find, named
 from pcaserve.jobs.plan import fit_files
 from pcaserve.models.ids import new_id
+from pcaserve.models.library import load
 from pcaserve.models.model import Model
 from pcaserve.models.model_options import FileFitOptions
 from pcaserve.tables.limits import Limits
@@ -35,12 +36,15 @@ def run(flags: dict[str, Any]) -> None:
     if flags["output"]:
         _check_output(Path(flags["output"]), files)
 
+    reference = load(options.align_to) if options.align_to else None
     size = sum(file.size for file in files)
     with tqdm(total=size, unit="B", unit_scale=True, disable=None) as bar:
+
+        def watch(done: float) -> None:
+            bar.update(int(done * size) - bar.n)
+
         with clusters.connect(flags["dask"], _warn) as cluster:
-            model = fit_files(
-                files, options, Limits(), cluster, lambda done: bar.update(int(done * size) - bar.n)
-            )
+            model = fit_files(files, options, Limits(), cluster, watch, reference)
         bar.update(size - bar.n)
     model = model.named(new_id(), time.time(), ttl=None)
     output = Path(flags["output"] or f"{model.id}.npy")

@@ -19,10 +19,12 @@ def column_spread(pca: Pca, ddof: int) -> Floats:
     return np.hypot(scaler.std, level) / scaler.scale
 
 
-def column_correlations(pca: Pca, ddof: int) -> Floats:
-    """k × p: each column's correlation with each component's scores."""
-    spread = column_spread(pca, ddof)
-    return (pca.loadings / np.where(spread > 0, spread, 1)).clip(-1, 1)
+def column_correlations(pca: Pca, ddof: int, mixture: Floats | None = None) -> Floats:
+    """k × p: each column's correlation with each component's scores, or a `mixture` of them."""
+    spread, loadings = column_spread(pca, ddof), pca.loadings
+    if mixture is not None:
+        loadings = unit_rows(mixture * np.sqrt(pca.explained_variance)) @ loadings
+    return (loadings / np.where(spread > 0, spread, 1)).clip(-1, 1)
 
 
 def dominant_column(pca: Pca, ddof: int) -> tuple[int, float] | None:

@@ -62,9 +62,17 @@ def _split(model: Pca, rows: Floats) -> tuple[Floats, Floats]:
 
 @np.errstate(all="ignore")
 def limits(
-    model: Pca, source: Source, options: pca.PcaOptions, alpha: float, method: LimitMethod
+    model: Pca,
+    source: Source,
+    options: pca.PcaOptions,
+    alpha: float,
+    method: LimitMethod,
+    others: Floats | None = None,
 ) -> ControlLimits:
-    """The limits that a share `alpha` of new normal rows should pass, from the training rows."""
+    """The limits that a share `alpha` of new normal rows should pass.
+
+    They come from the training rows, and from any `others` that are normal but weren't fitted.
+    """
     from scipy import special  # slow to import, and most fits never need it
 
     _need_residual(model)
@@ -77,13 +85,27 @@ def limits(
         spe = jackson_mudholkar(dropped, -special.ndtri(alpha)) if len(dropped) else math.nan
     else:
         assert isinstance(source, Sample)
-        mean, relative_variance = _held_out_spe(model, source.weighed(), options)
+        (_, spes), weights = held_out(model, source.weighed(), options)
+        if others is not None and len(others):
+            spes = np.concatenate([spes, statistics(model, others)[1]])
+            weights = np.concatenate([weights, np.ones(len(others))])
+        mean = float(np.average(spes, weights=weights))
+        relative_variance = float(np.average((spes / mean - 1) ** 2, weights=weights))
         freedom = 2 / max(relative_variance, 1e-12)  # Box: a scaled χ² with those two moments
         spe = mean / freedom * float(special.chdtri(freedom, alpha))
+        spe = max(spe, _clearly_passed(spes, weights, alpha))
     if math.isnan(spe):  # what was dropped is only the input's rounding
         raise _nothing_dropped()
     finite(np.array([t2, spe]), "limits")
     return ControlLimits(float(t2), spe, alpha, method)
+
+
+def _clearly_passed(values: Floats, weights: Floats, alpha: float) -> float:
+    """The level that more than a share `alpha` pass, by a standard error. Heavy tails need it."""
+    expected = alpha * weights.sum()
+    order = np.argsort(-values)
+    at = np.searchsorted(weights[order].cumsum(), expected + math.sqrt(expected) + 1)
+    return float(values[order[at]]) if at < len(values) and expected >= 1 else 0.0
 
 
 def jackson_mudholkar(dropped: Floats, deviate: float) -> float:
@@ -94,8 +116,8 @@ def jackson_mudholkar(dropped: Floats, deviate: float) -> float:
     return float(dropped[0] * first * max(base, 0) ** (1 / h))
 
 
-def _held_out_spe(model: Pca, sample: Sample, options: pca.PcaOptions) -> tuple[float, float]:
-    """The mean, and the variance over the squared mean, of SPE under models that never saw the row.
+def held_out(model: Pca, sample: Sample, options: pca.PcaOptions) -> tuple[Floats, Floats]:
+    """T² and SPE under models that never saw the row, and the weights of those values.
 
     The blocks are contiguous, because in a time series a row's neighbours would give it away.
     """
@@ -112,7 +134,7 @@ def _held_out_spe(model: Pca, sample: Sample, options: pca.PcaOptions) -> tuple[
     cuts = np.linspace(0, ends[-1], FOLDS + 1)
     if (weights % 1 == 0).all():
         cuts = np.floor(cuts + 1e-9)  # between copies of a row, so that weights equal copies
-    spes, counts = [], []
+    found, counts = [], []
     for start, stop in pairwise(cuts):
         held = ends.clip(start, stop) - (ends - weights).clip(start, stop)
         rest = np.where(weights - held > 1e-9 * weights, weights - held, 0)
@@ -122,11 +144,9 @@ def _held_out_spe(model: Pca, sample: Sample, options: pca.PcaOptions) -> tuple[
         # A column that moves only in this block would otherwise be measured in its raw units.
         scale = np.where(blind.scaler.varying, blind.scaler.scale, model.scaler.scale)
         blind = replace(blind, scaler=replace(blind.scaler, scale=scale))
-        spes.append(statistics(blind, sample.values[held > 0])[1])
+        found.append(statistics(blind, sample.values[held > 0]))
         counts.append(held[held > 0])
-    spe, weights = np.concatenate(spes), np.concatenate(counts)
-    mean = np.average(spe, weights=weights)
-    return float(mean), float(np.average((spe / mean - 1) ** 2, weights=weights))
+    return np.hstack(found), np.concatenate(counts)
 
 
 def calibrate(model: Pca, normal_rows: Floats, alpha: float) -> ControlLimits:

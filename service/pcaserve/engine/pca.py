@@ -1,6 +1,7 @@
 """Principal component analysis."""
 
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, field
 from typing import Literal, Self
 
 import numpy as np
@@ -9,11 +10,14 @@ from pydantic import Field, model_validator
 from pcaserve.engine.arrays import TINY, Floats, finite, out_of_range
 from pcaserve.engine.blocks import map_rows
 from pcaserve.engine.choice import ROUNDING, RULES, Rule
+from pcaserve.engine.moments import Moments
 from pcaserve.engine.projection import PRODUCT_ROWS, Projection
 from pcaserve.engine.scaled import Scaled, Source, scale
-from pcaserve.engine.scaling import ScalingOptions
+from pcaserve.engine.scaling import Scaler, ScalingOptions
 from pcaserve.engine.solvers import Solver, Spectrum, first_solver, spectra
 from pcaserve.errors import InvalidError
+
+LONG_ROWS = 500
 
 
 class PcaOptions(ScalingOptions):
@@ -49,6 +53,9 @@ class PcaOptions(ScalingOptions):
 @dataclass(frozen=True)
 class Pca(Projection):
     """A projection whose components are orthonormal, so that it can be undone."""
+
+    # No training row has a larger |z|². It is only worked out for long tables, and isn't saved.
+    reach: float = field(default=math.inf, kw_only=True)
 
     @property
     def loadings(self) -> Floats:
@@ -129,7 +136,14 @@ def fit(source: Source, options: PcaOptions, *, or_fewer: bool = False) -> Pca:
         solver=spectrum.solver,
         whiten=options.whiten,
         unit_length=options.unit_length,
+        reach=_reach(z.moments, scaler) if z.rows > LONG_ROWS else math.inf,
     )
+
+
+def _reach(moments: Moments, scaler: Scaler) -> float:
+    centre = scaler.mean if scaler.center else 0
+    furthest = np.maximum(moments.high - centre, centre - moments.low) / scaler.scale
+    return float(furthest @ furthest)
 
 
 def _count(spectrum: Spectrum, z: Scaled, options: PcaOptions) -> int | None:

@@ -128,10 +128,11 @@ class Steps(TypedDict):
     projection_matrix: Annotated[Matrix, doc("p × k: z times this gives the plain scores.")]
 
 
-def explain(sample: Sample, options: ScalingOptions, fitted: pca.Pca) -> Steps:
+def explain(sample: Sample, options: ScalingOptions, fitted: pca.Pca, rows: Floats) -> Steps:
+    """`rows` are the sample's, and any that the fit left out."""
     eigenvalues = pca.fit_all(sample, options).explained_variance
     return Steps(
-        z=fitted.scaler.apply(sample.values),
+        z=fitted.scaler.apply(rows),
         covariance=covariance(sample, options)[0],
         eigenvalues=np.pad(eigenvalues, (0, sample.width - len(eigenvalues))),
         projection_matrix=np.ascontiguousarray(fitted.components.T),

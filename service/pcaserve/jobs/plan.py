@@ -55,6 +55,7 @@ def fit_files(
     limits: Limits,
     cluster: Cluster,
     watch: Callable[[float], object],
+    reference: Model | None = None,
 ) -> Model:
     """`watch` hears the share done; it may raise."""
     watch(0)
@@ -69,7 +70,7 @@ def fit_files(
             folded = _fold_all(files, reader, cluster, watch)
     tasks.reserve(costs.fit_summary(folded.summary, options).bytes)
     report = partitions.reported(folded.report, folded.columns.width)
-    return fitting.fit_folded(replace(folded, report=report), reader.options)
+    return fitting.fit_folded(replace(folded, report=report), reader.options, reference)
 
 
 def _is_too_wide_to_share(columns: Columns) -> bool:

@@ -94,6 +94,7 @@ class Jobs:
         key = _key(tenant, job_id)
         if self._store.has(key):
             return self.state(tenant, job_id)
+        self._reference(tenant, options)  # so that a wrong name is refused at once
         if not self._slots.acquire(blocking=False):
             raise BusyError("busy", f"This worker is running {MAX_RUNNING} jobs. Try again later.")
         state: Job = {
@@ -165,8 +166,11 @@ class Jobs:
         threading.Thread(target=beat, daemon=True).start()
         try:
             try:
+                reference = self._reference(tenant, options)
                 with clusters.connect(self._settings.dask, warn) as cluster:
-                    fitted = task.run(fit_files, found, options, self._limits, cluster, watch)
+                    fitted = task.run(
+                        fit_files, found, options, self._limits, cluster, watch, reference
+                    )
                 self._succeed(tenant, job_id, fitted, ttl)
             except PcaserveError as error:
                 self._change(tenant, job_id, _failure(error))
@@ -184,6 +188,9 @@ class Jobs:
             over.set()
             task.close()
             self._slots.release()
+
+    def _reference(self, tenant: str, options: FileFitOptions) -> Model | None:
+        return self._models[tenant].load(options.align_to) if options.align_to else None
 
     def _succeed(self, tenant: str, job_id: str, fitted: Model, ttl: float | None) -> None:
         model_id = new_id()

@@ -38,6 +38,8 @@ def check(options: "ModelOptions") -> None:
 def check_for_parts(options: "ModelOptions", mode: str) -> None:
     _refuse(_needing_all_rows(options), mode)
     _refuse((name for name in ("supplementary", "matrix") if getattr(options, name)), mode)
+    if options.outliers == "drop":
+        _refuse(iter(["outliers=drop"]), mode)
     if "steps" in options.include:
         _refuse(iter(["include=steps"]), mode)
 
@@ -45,6 +47,12 @@ def check_for_parts(options: "ModelOptions", mode: str) -> None:
 def _conflicts(options: "ModelOptions") -> Iterator[str]:
     if options.limit_method and options.alpha is None:
         yield "limit_method needs alpha, a false-alarm rate."
+    if options.outliers and options.alpha is None:
+        yield "outliers needs alpha. To fit the bulk of the rows without limits, use method=robust."
+    if options.method == "robust" and options.weights is not None:
+        yield "method=robust can't use weights."
+    if align := vars(options).get("align"):
+        yield from _with_align(options, align)
     if options.rotation and not (options.n_components or options.variance or options.select):
         yield "rotation turns the kept components. Choose them: n_components, variance or select."
     if options.weights is not None and any(step.lead for step in steps.parse(options.prepare)):
@@ -55,6 +63,13 @@ def _conflicts(options: "ModelOptions") -> Iterator[str]:
         yield from _with_matrix(options)
     elif options.n_samples:
         yield "n_samples goes with matrix. A table's rows are counted."
+
+
+def _with_align(options: "ModelOptions", align: str) -> Iterator[str]:
+    if vars(options)["align_to"] is None:
+        yield "align needs align_to, the model to follow."
+    if align == "rotate" and (options.rotation or METHODS[options.method].needs_classes):
+        yield "align=rotate would undo a rotation or LDA's axes. Use align=signs."
 
 
 def _with_categories(options: "ModelOptions") -> Iterator[str]:

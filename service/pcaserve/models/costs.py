@@ -8,12 +8,14 @@ from pcaserve.models.methods import METHODS
 from pcaserve.models.model import Model
 from pcaserve.models.model_options import FitOptions, ModelOptions
 from pcaserve.models.preparation import Preparation
+from pcaserve.models.rows import DiagnoseOptions
 from pcaserve.models.steps.top import Top
 from pcaserve.models.work import FLOAT, NOTHING, Cost
 from pcaserve.tables.selection import GapOptions, Selection
 
 WORK_PER_REPLY_CELL = 200
 BYTES_PER_REPLY_CELL = 2 * FLOAT  # the answer, and its copy in the reply's format
+WORK_PER_CAUSE = 10_000
 FILE_COPIES = 4  # a model, and the stages of its file
 
 
@@ -110,11 +112,16 @@ def predict(model: Model, rows: Selection) -> Cost:
     return cost.plus(work.copies(3, len(rows.values), classes + 2))
 
 
-def diagnose(model: Model, rows: Selection, *, with_contributions: bool = False) -> Cost:
+def diagnose(model: Model, rows: Selection, options: DiagnoseOptions | None = None) -> Cost:
     k, p = model.projection.components.shape
-    if with_contributions:
-        return _applying(model, rows, 2 * p, depth=3 * k)
-    return _applying(model, rows, 4, depth=p * k)
+    if options is None or not (options.include or options.run):
+        return _applying(model, rows, 4, depth=p * k)
+    if "contributions" in options.include:
+        cost = _applying(model, rows, 2 * p, depth=3 * k)
+    else:
+        cost = _applying(model, rows, 4, depth=p * k)
+    # Each cause is a Python object. How many there are shows only later.
+    return cost.plus(Cost(len(rows.values) * (WORK_PER_CAUSE + 4 * p * k), len(rows.values) * 100))
 
 
 def drawing(model: Model, rows: Selection | None, paired_columns: int = 0) -> Cost:

@@ -20,17 +20,15 @@ Features = Annotated[list[str] | None, doc("The names of the analysed columns, a
 class ScalerFields(TypedDict):
     features: Features
     mean: Annotated[Vector | None, doc("Subtracted only when centring. Null with `matrix`.")]
-    std: Vector
+    std: Annotated[Vector | None, doc("Null in a model that was imported as arrays.")]
     scale: Annotated[Vector, doc("The divisor applied to each column.")]
     constant_features: Annotated[Integers, doc("Positions among the analysed columns.")]
 
 
-def describe_scaler(
-    scaler: Scaler, names: list[str] | None, *, has_mean: bool = True
-) -> ScalerFields:
+def describe_scaler(scaler: Scaler, names: list[str] | None) -> ScalerFields:
     return {
         "features": names,
-        "mean": scaler.mean if has_mean else None,
+        "mean": scaler.mean,
         "std": scaler.std,
         "scale": scaler.scale,
         "constant_features": scaler.constant,
@@ -81,9 +79,16 @@ class ModelDescription(ModelSummary, ScalerFields, MethodFields):
     solver: Annotated[Solver, doc("As used.")]
     components: Annotated[Matrix, doc("k × p. For PCA, unit vectors.")]
     explained_variance: Annotated[Vector, doc("The eigenvalues.")]
-    explained_variance_ratio: Annotated[Vector, doc("Shares of the total variance.")]
-    cumulative_variance_ratio: Vector
+    explained_variance_ratio: Annotated[
+        Vector | None, doc("Shares of the total variance, if known.")
+    ]
+    cumulative_variance_ratio: Vector | None
     singular_values: Vector
+
+
+class Alignment(TypedDict):
+    model: str | None
+    cosines: Annotated[Vector, doc("Between each component and the reference's, afterwards.")]
 
 
 class Training(Remarks, total=False):
@@ -93,6 +98,8 @@ class Training(Remarks, total=False):
     row_contributions: Annotated[Matrix, doc("n × k; each column sums to 1.")]
     row_cos2: Annotated[Matrix, doc("n × k: the share of each row's length².")]
     steps: Steps
+    outlying_rows: Annotated[Integers, doc("From 0, in the table as posted.")]
+    alignment: Alignment
     supplementary: dict[str, Relation]
 
 
@@ -116,6 +123,24 @@ class Prediction(Remarks):
     probabilities: Matrix
 
 
+class Cause(TypedDict):
+    column: Annotated[int, doc("From 0, in the table as posted.")]
+    column_name: str | None
+    observed: Scalar
+    expected: Annotated[Scalar, doc("The value with which the row would look most normal.")]
+    share: Annotated[float, doc("How much of T²/limit + SPE/limit that would remove.")]
+
+
+class Episode(TypedDict):
+    """An unbroken run of rows over a limit. Rows count from 0 in the table as posted."""
+
+    start: int
+    raised: int
+    end: int
+    start_label: Scalar
+    causes: Annotated[list[Cause], doc("Means over the rows from `start` to `raised`.")]
+
+
 class Diagnosis(Remarks):
     t2: Vector
     spe: Vector
@@ -125,3 +150,6 @@ class Diagnosis(Remarks):
     t2_contributions: NotRequired[Matrix]
     spe_contributions: NotRequired[Matrix]
     features: NotRequired[Features]
+    causes: NotRequired[Annotated[list[list[Cause]], doc("For each row, likeliest first.")]]
+    alarm: NotRequired[Annotated[Booleans, doc("Whether the row ends a `run` over a limit.")]]
+    episodes: NotRequired[list[Episode]]

@@ -3,15 +3,20 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from pcaserve.engine import interpretation, monitor, textbook
+from pcaserve.engine import monitor
 from pcaserve.engine.sample import Sample
 from pcaserve.engine.scaled import Source
+from pcaserve.engine.screening import Screening, dominant_cell
 from pcaserve.engine.summary import Summary
 from pcaserve.engine.threads import one_blas_thread
-from pcaserve.models import given_matrix, learning, steps, supplementary
+from pcaserve.errors import InvalidError, quoted
+from pcaserve.fields import Notice
+from pcaserve.models import given_matrix, learning, steps, training
+from pcaserve.models.alignment import aligned
 from pcaserve.models.descriptions import Training
 from pcaserve.models.folding import Folded
 from pcaserve.models.methods import METHODS
+from pcaserve.models.methods.base import Rows
 from pcaserve.models.model import Model
 from pcaserve.models.model_options import FileFitOptions, FitOptions, ModelOptions
 from pcaserve.models.preparation import Preparation
@@ -25,22 +30,29 @@ DEFAULT_ALPHA = 0.01
 
 def fit(
     source: Source, preparation: Preparation, options: ModelOptions, classes: Sequence[Label] = ()
-) -> Model:
+) -> tuple[Model, Screening | None]:
     """The one fit. The rows of `source` have been through the steps, but for a last `top`."""
-    summary = None
+    kind, summary, screening, others = METHODS[options.method], None, None, None
     with one_blas_thread():
-        if options.updatable:
-            source = summary = source if isinstance(source, Summary) else Summary.of(source)
         if preparation.steps:
             preparation = learning.completed(preparation, source)
-            if (chosen := learning.last_choice(preparation)) is not None:
-                source = source.only(chosen, preparation.indicators)
-        method = METHODS[options.method].fit(source, classes, options)
-    return Model(preparation, method, options, summary)
+        narrow = learning.narrowed(source, preparation)
+        if isinstance(narrow, Summary):
+            _check_no_gross_cell(narrow, preparation, options)
+        elif (screening := kind.screen(narrow, options)) and not screening.fitted.all():
+            assert isinstance(source, Sample)
+            others = narrow.values[screening.counted]
+            source = source.take(screening.fitted)
+            narrow = learning.narrowed(source, preparation)
+        if options.updatable:
+            summary = source if isinstance(source, Summary) else Summary.of(source)
+            narrow = learning.narrowed(summary, preparation)
+        method = kind.fit(Rows(narrow, classes, others), options)
+    return Model(preparation, method, options, summary), screening
 
 
 def fit_summary(summary: Summary, columns: Columns, options: ModelOptions) -> Model:
-    return fit(summary, Preparation(columns, steps.parse(options.prepare)), options)
+    return fit(summary, Preparation(columns, steps.parse(options.prepare)), options)[0]
 
 
 def select(table: Table, options: FileFitOptions) -> Selection:
@@ -63,26 +75,51 @@ def select_with_gaps(table: Table, options: FileFitOptions) -> Selection:
     return select(table, options.model_copy(update=changes))
 
 
-def fit_rows(rows: Selection, options: FitOptions) -> Model:
+def fit_rows(rows: Selection, options: FitOptions, reference: Model | None = None) -> Model:
     """Afterwards, `rows` has just those that gave a result, and the model's warnings."""
     with one_blas_thread():
         if options.matrix:
             model = fit_summary(given_matrix.summary_of(rows, options), rows.columns, options)
+            model = replace(model, unknown=("mean",))
+            model = aligned(model, reference, options.align) if reference else model
         else:
             preparation, sample = learning.learn(rows, options)
             classes = rows.classes() if METHODS[options.method].needs_classes else ()
-            model = fit(sample, preparation, options, classes)
-            model.training.update(_by_row(model, rows, sample, options))
+            model, screening = fit(sample, preparation, options, classes)
+            model = aligned(model, reference, options.align) if reference else model
+            sample = learning.narrowed(sample, model.preparation)
+            model.training.update(training.by_row(model, rows, sample, screening, options))
     rows.warnings += model.notices()
     return model
 
 
-def fit_folded(folded: Folded, options: ModelOptions) -> Model:
+def fit_folded(folded: Folded, options: FileFitOptions, reference: Model | None = None) -> Model:
     model = fit_summary(folded.summary, folded.columns, options)
-    model.training.update(
-        {"warnings": [*folded.warnings, *model.notices()], "input": folded.report}
-    )
+    model = aligned(model, reference, options.align) if reference else model
+    warnings = [*folded.warnings, *model.notices(), *unscreened(options)]
+    model.training.update({"warnings": warnings, "input": folded.report})
     return model
+
+
+def unscreened(options: ModelOptions) -> list[Notice]:
+    message = (
+        "Rows that come a part at a time are checked only for single gross cells. If others may be"
+        " faulty, fit them in memory; if none are, set outliers=keep."
+    )
+    return [Notice(code="rows_unscreened", message=message)] * (options.applied_outliers == "drop")
+
+
+def _check_no_gross_cell(summary: Summary, preparation: Preparation, options: ModelOptions) -> None:
+    """A summary can't give a row back, so the limits would be wrong for good."""
+    if options.applied_outliers == "drop" and (found := dominant_cell(summary.moments)):
+        feature, value = found
+        error = InvalidError(
+            "gross_rows",
+            f"The column {quoted(preparation.labels[feature])} has the value {value:g}, so far out"
+            " that it would blind the alarms, and rows that come a part at a time can't be left"
+            " out. Remove it or list it in na_values, fit in memory, or fit with outliers=keep.",
+        )
+        raise error.settled_by({"outliers": "keep"})
 
 
 def calibrate(model: Model, normal: Selection, alpha: float | None) -> Model:
@@ -99,25 +136,3 @@ def calibrate(model: Model, normal: Selection, alpha: float | None) -> Model:
         summary=None,
         training=Training(warnings=normal.all_warnings(), input=normal.report()),
     )
-
-
-def _by_row(model: Model, rows: Selection, sample: Sample, options: FitOptions) -> Training:
-    fields = Training()
-    if options.prepare and (chosen := learning.last_choice(model.preparation)) is not None:
-        sample = sample.only(chosen, sample.indicators)
-    if options.scores or options.supplementary:
-        scores = model.projection.transform(sample.values)
-        if options.scores:
-            fields["scores"] = scores
-        if options.supplementary:
-            fields["supplementary"] = supplementary.relations(rows, scores, options)
-    if not options.include:
-        return fields
-    pca = model.pca("include")
-    if options.scores and "contributions" in options.include:
-        fields["row_contributions"] = interpretation.row_contributions(pca, sample)
-    if options.scores and "cos2" in options.include:
-        fields["row_cos2"] = interpretation.row_cos2(pca, sample.values)
-    if "steps" in options.include:
-        fields["steps"] = textbook.explain(sample, options, pca)
-    return fields

@@ -6,8 +6,10 @@ import numpy as np
 
 from pcaserve.errors import DamagedError, InvalidError
 from pcaserve.models import model_file, record, steps
+from pcaserve.models.from_arrays import from_arrays
 from pcaserve.models.model import Model
 from pcaserve.models.preparation import Preparation
+from pcaserve.tables import formats, json_text
 from pcaserve.tables.sources import Body
 
 BY_COMPONENT = ("explained_variance", "explained_variance_ratio", "singular_values")
@@ -15,8 +17,13 @@ POSITIVE = ("scale", "summary_unit", *BY_COMPONENT)
 
 
 def open_foreign(data: Body) -> Model:
+    """An export file, or JSON with the arrays of a model from another program."""
     try:
-        model = model_file.decode(data)
+        model = (
+            from_arrays(json_text.parse(data))
+            if formats.JSON.matches(data)
+            else model_file.decode(data)
+        )
         with np.errstate(all="ignore"):
             if flaw := next(_flaws(model), None):
                 raise record.damaged(flaw)

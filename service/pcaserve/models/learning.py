@@ -1,10 +1,10 @@
 """What the steps learn from the training rows, and where gaps are filled among them."""
 
 from dataclasses import replace
+from typing import TypeVar, cast
 
 import numpy as np
 
-from pcaserve.engine.arrays import Positions
 from pcaserve.engine.impute import ImputeOptions, impute
 from pcaserve.engine.moments import summarize
 from pcaserve.engine.sample import Sample
@@ -16,6 +16,8 @@ from pcaserve.models.preparation import Preparation
 from pcaserve.models.series import Series, too_short
 from pcaserve.models.steps.top import Top
 from pcaserve.tables.selection import Selection
+
+AnySource = TypeVar("AnySource", bound=Source)
 
 
 def learn(rows: Selection, options: ModelOptions) -> tuple[Preparation, Sample]:
@@ -53,12 +55,13 @@ def completed(preparation: Preparation, source: Source) -> Preparation:
     return replace(preparation, steps=(*preparation.steps[:-1], top))
 
 
-def last_choice(preparation: Preparation) -> Positions | None:
-    """The features that a `top` at the end keeps, the indicators included."""
+def narrowed(source: AnySource, preparation: Preparation) -> AnySource:
+    """With just the features that a `top` at the end keeps, and the indicators."""
     if not (preparation.steps and isinstance(top := preparation.steps[-1], Top)):
-        return None
-    before = preparation.widths[-2]
-    return np.concatenate([top.origins(before), before + np.arange(preparation.indicators)])
+        return source
+    before, count = preparation.widths[-2], preparation.indicators
+    kept = np.concatenate([top.origins(before), before + np.arange(count)])
+    return cast(AnySource, source.only(kept, count))
 
 
 def _sample(rows: Selection, preparation: Preparation) -> Sample:

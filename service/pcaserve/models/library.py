@@ -13,15 +13,23 @@ from pcaserve.tables import objects
 __all__ = ["Model", "fit", "load"]
 
 
-def fit(rows: Rows, *, labels: Rows = None, **options: Any) -> Model:
+def fit(
+    rows: Rows,
+    *,
+    labels: Rows = None,
+    align_to: Model | str | os.PathLike[str] | None = None,
+    **options: Any,
+) -> Model:
     """Fit a model, with the options of `POST /v1/models`.
 
     `rows` is an array, a list of rows, a pandas or Arrow table, or the path of a file.
-    So is `labels`, a sample sheet.
+    So is `labels`, a sample sheet. `align_to` is a model or its file.
     """
+    reference = align_to if align_to is None or isinstance(align_to, Model) else load(align_to)
+    options |= {"align_to": reference and str(reference.id)}
     table, given = objects.read(rows, FitOptions.of(options), labels=labels)
     selection = fitting.select(table, given)
-    model = fitting.fit_rows(selection, given)
+    model = fitting.fit_rows(selection, given, reference)
     model.training.update(selection.remarks())  # type: ignore[typeddict-item]
     issue(selection.all_warnings())
     return model

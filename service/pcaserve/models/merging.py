@@ -8,7 +8,8 @@ import numpy as np
 
 from pcaserve.engine.summary import Summary
 from pcaserve.errors import InvalidError, quoted
-from pcaserve.models.fitting import fit_summary
+from pcaserve.models.alignment import like_its_parent
+from pcaserve.models.fitting import fit_summary, unscreened
 from pcaserve.models.folding import Folded, with_levels
 from pcaserve.models.model import Model
 from pcaserve.tables.categories import Levels, united
@@ -17,7 +18,7 @@ from pcaserve.tables.columns import places_of
 # These say how a table was read, or what a reply shows. Shards may differ in them.
 NOT_OF_THE_MODEL = {
     "features", "exclude", "label", "weights", "missing", "include", "solver", "categorical",
-    "supplementary",
+    "supplementary", "outliers",
 }  # fmt: skip
 
 
@@ -26,7 +27,10 @@ def update(model: Model, more: Folded) -> Model:
         model, [(summary_of(model), model.columns.levels), (more.summary, more.columns.levels)]
     )
     updated.training.update(
-        {"warnings": [*more.warnings, *updated.notices()], "input": more.report}
+        {
+            "warnings": [*more.warnings, *updated.notices(), *unscreened(model.options)],
+            "input": more.report,
+        }
     )
     return updated
 
@@ -65,7 +69,8 @@ def _fit_all(parent: Model, parts: list[tuple[Summary, Levels]]) -> Model:
     levels = reduce(united, (own for _, own in parts))
     summary = reduce(Summary.merge, (with_levels(part, own, levels) for part, own in parts))
     options = parent.options.model_copy(update={"supplementary": []})  # those need the rows
-    return fit_summary(summary, replace(parent.columns, levels=levels), options)
+    model = fit_summary(summary, replace(parent.columns, levels=levels), options)
+    return like_its_parent(model, parent)
 
 
 def _in_order_of(first: Model, model: Model) -> tuple[Summary, Levels]:

@@ -12,6 +12,7 @@ import numpy as np
 
 from pcaserve.engine import monitor, textbook
 from pcaserve.engine.arrays import Floats
+from pcaserve.engine.causes import Index
 from pcaserve.engine.expectation import expected
 from pcaserve.engine.lda import Lda
 from pcaserve.engine.pca import Pca
@@ -19,6 +20,7 @@ from pcaserve.engine.projection import Projection
 from pcaserve.engine.summary import Summary
 from pcaserve.errors import InvalidError, PcaserveWarning, quoted
 from pcaserve.fields import Notice
+from pcaserve.models import alarms
 from pcaserve.models.descriptions import (
     Diagnosis,
     ModelDescription,
@@ -67,6 +69,7 @@ class Model:
     id: str | None = None  # until it is stored
     created_at: str = field(default_factory=timestamp)
     expires_at: str | None = None
+    unknown: tuple[str, ...] = ()  # the fields that are null, and have stand-ins within
 
     # For a caller in Python. Each takes the options of the call of its name, and reads the rows.
 
@@ -99,7 +102,7 @@ class Model:
         """How unusual each row is: the fields of that call's reply."""
         table, given = self._read(rows, DiagnoseOptions, options)
         selection = self.match(table, given, blank="refuse")
-        diagnosis = self.diagnosis(selection, with_contributions=bool(given.include))
+        diagnosis = self.diagnosis(selection, given)
         issue(selection.all_warnings())
         if not selection.is_plain:
             diagnosis.update(selection.remarks())  # type: ignore[typeddict-item]
@@ -198,8 +201,9 @@ class Model:
         labels = [classifier.classes[at] for at in probabilities.argmax(axis=1).tolist()]
         return {"labels": labels, "classes": classifier.classes, "probabilities": probabilities}
 
-    def diagnosis(self, rows: Selection, *, with_contributions: bool = False) -> Diagnosis:
+    def diagnosis(self, rows: Selection, options: DiagnoseOptions) -> Diagnosis:
         pca, limits = self.pca("diagnose"), self.method.limits
+        posted = replace(rows) if options.run or "causes" in options.include else None
         prepared = self.prepared(rows)
         if rows.must_fill:
             rows.warnings += rows.unseen()
@@ -211,12 +215,32 @@ class Model:
             "t2_alarm": None if limits is None else t2 > limits.t2,
             "spe_alarm": None if limits is None else spe > limits.spe,
         }
-        if with_contributions:
+        if "contributions" in options.include:
             in_t2, in_spe = monitor.contributions(pca, prepared)
             diagnosis["t2_contributions"] = in_t2
             diagnosis["spe_contributions"] = in_spe
             diagnosis["features"] = self.preparation.names
+        if posted:
+            explainer = alarms.Explainer(self._index, self.preparation, posted, rows, prepared)
+            rows.warnings += explainer.notices()
+            is_over = np.logical_or(diagnosis["t2_alarm"], diagnosis["spe_alarm"])  # type: ignore[arg-type]
+            if "causes" in options.include:
+                diagnosis["causes"] = explainer.by_row(is_over)
+            if options.run:
+                diagnosis["alarm"], starts, ends = alarms.lasting(
+                    is_over, rows.row_numbers, options.run
+                )
+                diagnosis["episodes"] = explainer.episodes(starts, ends, options.run)
         return diagnosis
+
+    @cached_property
+    def _index(self) -> Index:
+        if (limits := self.method.limits) is None:
+            raise InvalidError(
+                "no_limits",
+                "causes and run need a model with limits. Fit with alpha, or calibrate.",
+            )
+        return Index(self.pca("diagnose"), limits, self.preparation.origins)
 
     # The model itself.
 
@@ -266,14 +290,12 @@ class Model:
         }
 
     def describe(self) -> ModelDescription:
-        projection = self.projection
-        return {
+        projection = self.method.shown
+        description: ModelDescription = {
             **self.heading(),
             "options": self.options.applied(),
             "solver": projection.solver,
-            **describe_scaler(
-                projection.scaler, self.preparation.names, has_mean=not self.options.matrix
-            ),
+            **describe_scaler(projection.scaler, self.preparation.names),
             "components": projection.components,
             "explained_variance": projection.explained_variance,
             "explained_variance_ratio": projection.explained_variance_ratio,
@@ -281,6 +303,9 @@ class Model:
             "singular_values": projection.singular_values,
             **self.method.describe(self.options),
         }
+        if self.unknown:
+            description.update(dict.fromkeys(self.unknown))  # type: ignore[typeddict-item]
+        return description
 
     def notices(self) -> Iterator[Notice]:
         """What its maker should be told."""

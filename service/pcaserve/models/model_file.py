@@ -1,7 +1,7 @@
 """A model to the record of its file, and back."""
 
 from dataclasses import replace
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field
@@ -33,6 +33,9 @@ class _Meta(BaseModel):
     options: ModelOptions
     columns: Columns
     chosen: list[list[Annotated[int, Field(ge=0, lt=2**31)]]] = []  # by each `top`
+    unknown: tuple[
+        Literal["mean", "std", "explained_variance_ratio", "cumulative_variance_ratio"], ...
+    ] = ()
     solver: Solver
     n_samples: float = Field(gt=0)
     summary_rows: int | None = Field(ge=1)
@@ -44,6 +47,7 @@ def encode(model: Model) -> bytes:
         "options": model.options.applied(),
         "chosen": [step.origins(0).tolist() for step in steps_of if isinstance(step, Top)],
         "columns": _saved_columns(model.columns),
+        "unknown": model.unknown,
         "solver": model.projection.solver,
         "n_samples": model.projection.n_samples,
         "summary_rows": model.summary and model.summary.rows,
@@ -87,8 +91,7 @@ def decode(data: Body) -> Model:
 
 
 def _assemble(saved: Record) -> Model:
-    """Format 1 is format 2 without steps, levels and `score_map`, so defaults migrate it."""
-    meta = _Meta.model_validate(saved.meta)
+    meta = _Meta.model_validate(_migrated(saved.meta) if saved.version == 1 else saved.meta)
     parts = dict(meta.options) | saved.meta | dict(meta) | saved.arrays
     parts["scaler"] = built(Scaler, parts)
     preparation = _preparation(meta)
@@ -105,7 +108,15 @@ def _assemble(saved: Record) -> Model:
         id=saved.heading["id"],
         created_at=saved.heading["created_at"],
         expires_at=saved.heading["expires_at"],
+        unknown=meta.unknown,
     )
+
+
+def _migrated(meta: dict[str, Any]) -> dict[str, Any]:
+    """Format 1 kept every row. It has no steps, levels or `score_map`, which have defaults."""
+    if meta["options"]["alpha"] is None:
+        return meta
+    return meta | {"options": meta["options"] | {"outliers": "keep"}}
 
 
 def _preparation(meta: _Meta) -> Preparation:

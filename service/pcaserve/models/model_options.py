@@ -21,7 +21,9 @@ MethodName = Annotated[str, published_as(Literal[tuple(METHODS)])]
 
 
 class ModelOptions(CategoryOptions, PcaOptions):
-    method: MethodName = Field("pca", description="`lda` needs `label`.")
+    method: MethodName = Field(
+        "pca", description="`robust` fits the bulk of the rows; `lda` needs `label`."
+    )
     prepare: list[str] = Field(
         [],
         max_length=20,
@@ -44,6 +46,11 @@ class ModelOptions(CategoryOptions, PcaOptions):
     )
     limit_method: LimitMethod | None = Field(
         None, description="How the limit on SPE is found; `cross_validated` by default."
+    )
+    outliers: Literal["drop", "keep"] | None = Field(
+        None,
+        description="With `alpha`: whether gross rows are left out of the model and its limits, as"
+        " they are by default.",
     )
     include: list[Extra] = Field([], description="More to return.")
     updatable: bool = Field(False, description="Keep what `update` and `merge` need.")
@@ -74,17 +81,31 @@ class ModelOptions(CategoryOptions, PcaOptions):
     def applied_limit_method(self) -> LimitMethod | None:
         return None if self.alpha is None else self.limit_method or "cross_validated"
 
+    @property
+    def applied_outliers(self) -> str | None:
+        return None if self.alpha is None or self.method != "pca" else self.outliers or "drop"
+
     def applied(self) -> dict[str, Any]:
         """With the defaults filled in, and without what a subclass adds."""
         given = self.__dict__
         return {name: given[name] for name in _NAMES} | {
             "scaling": self.applied_scaling,
             "limit_method": self.applied_limit_method,
+            "outliers": self.applied_outliers,
         }
 
 
 class FileFitOptions(ReadOptions, ModelOptions):
     """How to read the rows, and what to fit to them."""
+
+    align_to: str | None = Field(
+        None, description="A model, by its id or an alias, whose axes the new ones are to follow."
+    )
+    align: Literal["signs", "rotate"] | None = Field(
+        None,
+        description="Flip each component that points the other way (the default), or turn the kept"
+        " components onto the reference's.",
+    )
 
 
 class FitOptions(FileFitOptions):

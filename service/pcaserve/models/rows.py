@@ -29,7 +29,15 @@ class TransformOptions(MatchOptions):
 
 
 class DiagnoseOptions(MatchOptions):
-    include: list[Literal["contributions"]] = Field([], description="Each column's part in both.")
+    include: list[Literal["contributions", "causes"]] = Field(
+        [], description="Each column's part in both statistics; the columns behind each alarm."
+    )
+    run: int | None = Field(
+        None,
+        ge=1,
+        le=10**9,
+        description="Raise `alarm` after so many rows in succession pass a limit.",
+    )
 
 
 def to_learn_from(table: Table, options: GapOptions, *, needs_label: bool = False) -> Selection:

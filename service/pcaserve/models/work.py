@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from pcaserve.engine import knn
+from pcaserve.engine import bulk, knn
 from pcaserve.engine.blocks import BLOCK_CELLS, MAX_SPANS
 from pcaserve.engine.impute import Method
 from pcaserve.engine.pca import PcaOptions
@@ -67,6 +67,13 @@ def decomposition(rows: int, columns: int, options: PcaOptions) -> Cost:
         if is_truncated or options.solver == "truncated":
             cells += rows * columns
     return Cost(rows * columns * (depth + 100) + 10 * depth**3, cells * FLOAT)
+
+
+def screening(rows: int, columns: int) -> Cost:
+    """The search for the bulk of the rows, and the copies of those that are kept."""
+    fit = decomposition(min(rows, bulk.FIT_ROWS), columns, PcaOptions())
+    passes = Cost((bulk.PASSES + 1) * fit.work + 500 * rows * columns, fit.bytes)
+    return passes.plus(copies(3, rows, columns + 6)).plus(SLOW_START)
 
 
 def parallel_analysis(count: float, columns: int) -> Cost:

@@ -13,7 +13,7 @@ MOST_LINEAR_COMPONENTS = 100
 
 
 def scree(figure: Figure, subject: Subject) -> None:
-    fitted = subject.model.projection
+    fitted = subject.projection
     shares, totals = fitted.explained_variance_ratio, fitted.cumulative_variance_ratio
     count = len(shares)
     numbers, few = np.arange(1, count + 1), count <= MOST_BARS

@@ -49,7 +49,9 @@ def how_read(subject: Subject) -> Finding:
         "Rows read": f"{report['rows_read']:,}",
         "Rows analysed": f"{len(subject.posted.values):,}",
         "Missing cells": f"{report['missing_cells']:,}",
-        "Dropped, for a gap or for want of earlier rows": _rows(report.get("dropped_rows", ())),
+        "Without a result" if subject.model.preparation.lead else "Dropped for a gap": _rows(
+            report.get("dropped_rows", ())
+        ),
         "Filled in by the model": _rows(report.get("imputed_rows", ())),
         "Columns analysed": _some(
             [legible(name, NAME_LENGTH) for name in subject.model.columns.labels]
@@ -64,7 +66,7 @@ def how_read(subject: Subject) -> Finding:
 
 
 def importance(subject: Subject) -> Finding:
-    fitted = subject.model.projection
+    fitted = subject.projection
     lines = [
         (name, f"{variance**0.5:.4g}", f"{variance:.4g}", percent(share), percent(total))
         for name, variance, share, total in zip(

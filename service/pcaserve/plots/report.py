@@ -34,7 +34,7 @@ def report(subject: Subject, policy: str) -> bytes:
         policy=policy,
         model=model.heading(),
         title=model.method.title,
-        share=percent(model.projection.cumulative_variance_ratio[-1]),
+        share=percent(subject.projection.cumulative_variance_ratio[-1]),
         variance_name=subject.variance_name,
         steps=", ".join(model.options.prepare),
         centred=model.options.center,

@@ -9,6 +9,7 @@ import numpy as np
 from pcaserve.engine import interpretation, monitor, rotation
 from pcaserve.engine.arrays import Floats, Positions
 from pcaserve.engine.pca import Pca
+from pcaserve.engine.projection import Projection
 from pcaserve.errors import InvalidError
 from pcaserve.models.model import Model
 from pcaserve.tables.selection import Selection
@@ -35,6 +36,15 @@ class Subject:
             self.model.projection.leading(count)
         if self.x is not None and self.x == self.y:
             raise InvalidError("conflicting_options", "x and y must be different components.")
+
+    @cached_property
+    def projection(self) -> Projection:
+        """As the model's reply has it. Without a total, shares are of the variance that is kept."""
+        shown = self.model.method.shown
+        if "explained_variance_ratio" not in self.model.unknown:
+            return shown
+        shares = shown.explained_variance / shown.explained_variance.sum()
+        return replace(shown, explained_variance_ratio=shares)
 
     @property
     def is_pca(self) -> bool:
@@ -63,7 +73,7 @@ class Subject:
 
     @cached_property
     def _shares(self) -> Floats:
-        found = self.model.projection
+        found = self.projection
         if not self.model.method.is_rotated:
             return found.explained_variance_ratio
         share = found.explained_variance_ratio[0] / found.explained_variance[0]
@@ -80,6 +90,8 @@ class Subject:
     def variance_name(self) -> str:
         if not self.is_pca:
             return "variance between classes"
+        if "explained_variance_ratio" in self.model.unknown:
+            return "kept variance"
         return "variance" if self.model.options.center else "sum of squares"
 
     @property
@@ -88,23 +100,22 @@ class Subject:
         method = self.model.method
         if method.is_rotated and method.rotated_loadings is not None:
             return method.rotated_loadings
-        return self.pca.loadings if self.is_pca else self.model.projection.components
+        shown = self.projection
+        return shown.loadings if isinstance(shown, Pca) else shown.components
 
     @property
     def correlations(self) -> Floats:
         """k × p: of each column with each score."""
-        plain = interpretation.column_correlations(self.pca, self.model.options.ddof)
-        turn = self.standardizer * np.sqrt(self.pca.explained_variance)
-        correlations: Floats = turn @ plain
-        return correlations
+        pca = self.pca
+        return interpretation.column_correlations(pca, self.model.options.ddof, pca.score_map)
 
     @property
     def standardizer(self) -> Floats:
         """What turns the plain scores into those on the axes, with unit variance."""
         pca = self.pca
-        if self.model.method.is_rotated and pca.score_map is not None:
-            return pca.score_map
-        return np.diag(pca.explained_variance**-0.5)
+        mixture = np.eye(pca.n_components) if pca.score_map is None else pca.score_map
+        standardizer: Floats = mixture / np.sqrt(mixture**2 @ pca.explained_variance)[:, None]
+        return standardizer
 
     @cached_property
     def posted(self) -> Selection:

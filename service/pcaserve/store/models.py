@@ -10,10 +10,12 @@ from pcaserve.errors import (
     DamagedError,
     InvalidError,
     NotFoundError,
+    StaleError,
     StoreFullError,
     quoted,
 )
 from pcaserve.models import model_file, record
+from pcaserve.models.alignment import obstacle
 from pcaserve.models.descriptions import DamagedModel, ModelSummary
 from pcaserve.models.ids import MODEL_PREFIX, timestamp
 from pcaserve.models.model import Model
@@ -117,7 +119,7 @@ class Models:
             raise NotFoundError("alias_not_found", f"There is no alias {quoted(name)}.")
         return target
 
-    def set_alias(self, name: str, target: str) -> str:
+    def set_alias(self, name: str, target: str, if_match: str = "", *, force: bool = False) -> str:
         if not ALIAS.fullmatch(name):
             raise InvalidError(
                 "invalid_alias",
@@ -126,18 +128,48 @@ class Models:
                 " reserved.",
             )
         with self._store.lock(self._tenant):
-            model_id = str(self.load(target).id)
-            is_new = self._target(name) is None
+            before = self._matching_target(name, if_match)
+            model = self.load(target)
+            model_id, is_new = str(model.id), before is None
+            if before and not force:
+                self._check_can_replace(model, before, name)
             if is_new and len(self._store.names(self._aliases, None, MAX_ALIASES)) == MAX_ALIASES:
                 raise StoreFullError("quota_exceeded", f"The limit is {MAX_ALIASES:,} aliases.")
             self._store.put(f"{self._aliases}/{name}", model_id.encode())
         self._retire(name)
         return model_id
 
-    def delete_alias(self, name: str) -> None:
-        self.alias(name)
-        self._store.delete(f"{self._aliases}/{name}")
+    def delete_alias(self, name: str, if_match: str = "") -> None:
+        with self._store.lock(self._tenant):
+            self.alias(name)
+            self._matching_target(name, if_match)
+            self._store.delete(f"{self._aliases}/{name}")
         self._retire(name)
+
+    def _matching_target(self, alias: str, if_match: str) -> str | None:
+        """An alias's ETag is its model's id, in quotes."""
+        target = self._target(alias)
+        tags = {tag.strip().strip('"') for tag in if_match.split(",")}
+        if if_match and not (target and {"*", target} & tags):
+            raise StaleError(
+                "alias_changed",
+                f"The alias {alias!r} now names {target or 'no model'}, which isn't in If-Match."
+                " GET it again, and decide anew.",
+            )
+        return target
+
+    def _check_can_replace(self, model: Model, old_id: str, alias: str) -> None:
+        try:
+            old = self.load(old_id)
+        except (NotFoundError, DamagedError):  # it has no callers left to mislead
+            return
+        if cause := obstacle(model, old):
+            error = ConflictError(
+                "incompatible_model",
+                f"The new model {cause}, so the callers of {alias!r} would get wrong scores. Fit it"
+                f' on the same columns with align_to={alias}, or send "force": true.',
+            )
+            raise error.settled_by({"force": True})
 
     def _retire(self, name: str) -> None:
         """Wait until no worker can still be trusting what the name used to mean."""

@@ -250,6 +250,10 @@ class Selection:
 
     def index(self) -> Sequence[Label] | None:
         """The index or else the first labels that tell all the rows apart, if only by position."""
+        labels = self.labels_of_rows()
+        return self.kept.tolist() if labels is None and self.kept is not None else labels
+
+    def labels_of_rows(self) -> Sequence[Label] | None:
         if self.table.index is not None:
             return self._remaining(self.table.index)
         for at, reason in self.set_aside().items():
@@ -257,7 +261,7 @@ class Selection:
                 cells = self.cells(at)
                 if len(set(cells)) == len(cells):
                     return cells
-        return None if self.kept is None else self.kept.tolist()
+        return None
 
     def report(self) -> Input:
         names, read = self.table.names, len(self.table.values)

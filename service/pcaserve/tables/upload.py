@@ -54,7 +54,7 @@ def unwrap(body: Body, content_type: str, content_encoding: str, limits: Limits)
     file = (
         _open_form(body, content_type)
         if media_type == FORM
-        else Upload(body, media_type, (), charset)
+        else Upload(body, media_type, [], charset)
     )
     for each in filter(None, (file, file.labels)):
         if each.body[:2] == gzip.MAGIC:

@@ -1,5 +1,6 @@
 """Stable names for models."""
 
+from functools import partial
 from typing import Annotated
 
 from fastapi import Path
@@ -19,6 +20,7 @@ AliasName = Annotated[str, Path(examples=["current"])]
 
 class AliasRequest(JsonBody):
     model: str = Field(description="An id, or another alias, whose model is taken as it is now.")
+    force: bool = Field(False, description="Move it even to a model with other columns or signs.")
 
 
 @router.get("/v1/aliases")
@@ -30,19 +32,28 @@ async def list_aliases(request: ApiRequest) -> Reply[Aliases]:
 
 @router.put("/v1/aliases/{name}", openapi_extra=takes_json({"model": MODEL_PLACEHOLDER}))
 async def set_alias(request: ApiRequest, name: AliasName, body: AliasRequest) -> Reply[Alias]:
-    """Make or move an alias. Once this is answered, no replica uses the old model for it."""
-    model_id = await request.wait_for(request.models.set_alias, name, body.model)
-    return json_reply({"name": name, "model": model_id})
+    """Make or move an alias. Once this is answered, no replica uses the old model for it.
+
+    With `If-Match`, it moves only if it still has that `ETag`.
+    """
+    move = partial(request.models.set_alias, force=body.force)
+    return _tagged(
+        name, await request.wait_for(move, name, body.model, request.header(b"if-match"))
+    )
 
 
 @router.get("/v1/aliases/{name}")
 async def get_alias(request: ApiRequest, name: AliasName) -> Reply[Alias]:
     """Say which model an alias names."""
-    return json_reply({"name": name, "model": await request.wait_for(request.models.alias, name)})
+    return _tagged(name, await request.wait_for(request.models.alias, name))
 
 
 @router.delete("/v1/aliases/{name}", status_code=204)
 async def delete_alias(request: ApiRequest, name: AliasName) -> Reply[None]:
     """Delete an alias. Its model stays."""
-    await request.wait_for(request.models.delete_alias, name)
+    await request.wait_for(request.models.delete_alias, name, request.header(b"if-match"))
     return Reply(status=204)
+
+
+def _tagged(name: str, model_id: str) -> Reply[Alias]:
+    return json_reply(Alias(name=name, model=model_id)).with_headers({"etag": f'"{model_id}"'})

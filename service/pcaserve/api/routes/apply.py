@@ -15,7 +15,7 @@ from pcaserve.api.responses import Reply
 from pcaserve.api.routing import api_router
 from pcaserve.api.schemas import Scores
 from pcaserve.models import costs
-from pcaserve.models.descriptions import Diagnosis, Prediction, Reconstruction, Restored
+from pcaserve.models.descriptions import Cause, Diagnosis, Prediction, Reconstruction, Restored
 from pcaserve.models.rows import DiagnoseOptions, MatchOptions, TransformOptions
 from pcaserve.tables.read_options import ReadOptions
 
@@ -66,18 +66,27 @@ async def diagnose(
     model = await request.model(id)
     model.pca("diagnose")
     rows, options = await request.read_rows(model, options, blank="refuse")
-    with_contributions = bool(options.include) and not request.reply_format
+    if request.reply_format:  # which has no room for them
+        wanted = [name for name in options.include if name != "contributions"]
+        options = options.model_copy(update={"include": wanted})
 
     def work() -> Reply[Diagnosis]:
-        result: Any = model.diagnosis(rows, with_contributions=with_contributions)
+        result: Any = model.diagnosis(rows, options)
+        names, beside = [*DIAGNOSIS, "alarm"] if options.run else DIAGNOSIS, None
         if request.reply_format:
             unknown = np.full(len(rows.values), np.nan)
-            columns = [unknown if result[name] is None else result[name] for name in DIAGNOSIS]
+            columns = [unknown if result[name] is None else result[name] for name in names]
+            if "causes" in result:
+                leading = [_name_of(causes[0]) if causes else None for causes in result["causes"]]
+                beside = {**rows.labels(), "cause": leading}
             result = {"t2": np.column_stack(columns)}
-        return matrix_reply(request, options, rows, result, "t2", lambda: DIAGNOSIS)
+        return matrix_reply(request, options, rows, result, "t2", lambda: names, beside)
 
-    cost = costs.diagnose(model, rows, with_contributions=with_contributions)
-    return await request.run(cost, work)
+    return await request.run(costs.diagnose(model, rows, options), work)
+
+
+def _name_of(cause: Cause) -> str:
+    return cause["column_name"] or f"x{cause['column']}"
 
 
 @router.post("/v1/models/{id}/predict", openapi_extra=takes_table(NEW_ROWS))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
 from typing import Annotated
 
 from fastapi import Query
@@ -51,8 +52,9 @@ async def fit_model(request: ApiRequest, options: Annotated[FitQuery, Query()]) 
     def reply_with(model: Model) -> Reply[Fit]:
         return matrix_reply(request, options, rows, fields_of(model), "scores", model.score_names)
 
-    cost = costs.fit(rows, options)
-    return await _fit(request, options, cost, lambda: fitting.fit_rows(rows, options), reply_with)
+    reference = await request.other_model(options.align_to) if options.align_to else None
+    make = partial(fitting.fit_rows, rows, options, reference)
+    return await _fit(request, options, costs.fit(rows, options), make, reply_with)
 
 
 @router.post("/v1/inspect", openapi_extra=takes_table())
@@ -76,12 +78,13 @@ async def _fit_stream(request: ApiRequest, options: FitQuery) -> Reply[Fit]:
     request.choose_format(options.format)
     if request.reply_format:
         raise no_matrix("scores")
+    reference = await request.other_model(options.align_to) if options.align_to else None
     folded = await request.read_stream(options, options)
     return await _fit(
         request,
         options,
         costs.fit_summary(folded.summary, options),
-        lambda: fitting.fit_folded(folded, options),
+        lambda: fitting.fit_folded(folded, options, reference),
         lambda model: json_reply(fields_of(model)),
     )
 

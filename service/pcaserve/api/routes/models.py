@@ -14,12 +14,21 @@ from pcaserve.api.routing import api_router
 from pcaserve.api.schemas import ModelPage
 from pcaserve.models import costs, model_file
 from pcaserve.models.descriptions import Fit, ModelDescription
+from pcaserve.models.from_arrays import Arrays
 from pcaserve.models.importing import open_foreign
+from pcaserve.models.model import Model
 from pcaserve.options import Options
+from pcaserve.tables import formats, json_slices
+from pcaserve.tables.upload import Upload
 
 router = api_router("models")
 
 MODEL_FILE = "application/octet-stream"
+EXAMPLE = {"components": [[0.6, 0.8]], "mean": [0, 0], "explained_variance": [66.7], "n_samples": 4}
+IMPORTED = {
+    **files(MODEL_FILE)["content"],
+    "application/json": {"schema": Arrays.model_json_schema(), "example": EXAMPLE},
+}
 
 
 class PageQuery(Options):
@@ -40,11 +49,17 @@ async def list_models(
 @router.post(
     "/v1/models/import",
     status_code=201,
-    openapi_extra={"requestBody": {"required": True, **files(MODEL_FILE)}},
+    openapi_extra={"requestBody": {"required": True, "content": IMPORTED}},
 )
 async def import_model(request: ApiRequest, options: Annotated[Lifetime, Query()]) -> Reply[Fit]:
-    """Store a model file. It is checked, and gets a new id."""
-    model = await request.read(lambda file: open_foreign(file.body), is_quick=False)
+    """Store a model file, or another program's arrays. It is checked, and gets a new id."""
+
+    def decode(file: Upload) -> Model:
+        if formats.JSON.matches(file.body):
+            request.limits.reserve(json_slices.BYTES_PER_PARSED_BYTE * len(file.body))
+        return open_foreign(file.body)
+
+    model = await request.read(decode, is_quick=False)
     model.training["warnings"] = list(model.notices())
     return await create(request, costs.describe(model), lambda: model, options.ttl)
 

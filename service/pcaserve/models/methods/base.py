@@ -3,14 +3,16 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 
 from pcaserve.engine.arrays import Floats
 from pcaserve.engine.lda import Lda
 from pcaserve.engine.monitor import ControlLimits
 from pcaserve.engine.pca import Pca
 from pcaserve.engine.projection import Projection
+from pcaserve.engine.sample import Sample
 from pcaserve.engine.scaled import Source
+from pcaserve.engine.screening import Screening
 from pcaserve.fields import Notice
 from pcaserve.models.descriptions import MethodFields
 from pcaserve.models.preparation import Preparation
@@ -21,6 +23,14 @@ if TYPE_CHECKING:
     from pcaserve.models.model_options import ModelOptions
 
 Shapes = dict[str, tuple[int, ...]]
+
+
+class Rows(NamedTuple):
+    """What a method learns from. `others` are normal rows that count only for the limits."""
+
+    source: Source
+    classes: Sequence[Label] = ()
+    others: Floats | None = None
 
 
 @dataclass(frozen=True)
@@ -53,9 +63,29 @@ class Method(ABC):
     def classifier(self) -> Lda | None:
         return self.projection if isinstance(self.projection, Lda) else None
 
+    @property
+    def shown(self) -> Projection:
+        """The projection as a reply describes it."""
+        return self.projection
+
+    @property
+    def axes(self) -> Floats:
+        """The direction in z that each score stands for."""
+        pattern = self.rotated_loadings if self.is_rotated else None
+        return self.shown.components if pattern is None else pattern
+
+    @classmethod
+    def screen(cls, sample: Sample, options: "ModelOptions") -> Screening | None:
+        """Which rows to fit, if not all."""
+        return None
+
     @classmethod
     @abstractmethod
-    def fit(cls, source: Source, classes: Sequence[Label], options: "ModelOptions") -> Self: ...
+    def fit(cls, rows: Rows, options: "ModelOptions") -> Self: ...
+
+    @abstractmethod
+    def with_signs(self, signs: Floats) -> Self:
+        """With each of its axes times 1 or −1."""
 
     @classmethod
     @abstractmethod

@@ -1,17 +1,18 @@
 """`method=lda`."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Self
 
+import numpy as np
+
 from pcaserve.engine import lda, pca
+from pcaserve.engine.arrays import Floats
 from pcaserve.engine.sample import Sample
-from pcaserve.engine.scaled import Source
 from pcaserve.models import work
 from pcaserve.models.descriptions import MethodFields
-from pcaserve.models.methods.base import Method, Shapes
+from pcaserve.models.methods.base import Method, Rows, Shapes
 from pcaserve.models.record import built, checked
-from pcaserve.tables.table import Label
 
 if TYPE_CHECKING:
     from pcaserve.models.model_options import ModelOptions
@@ -26,9 +27,20 @@ class LdaMethod(Method):
     projection: lda.Lda
 
     @classmethod
-    def fit(cls, source: Source, classes: Sequence[Label], options: "ModelOptions") -> Self:
-        assert isinstance(source, Sample)
-        return cls(lda.fit(source, classes, options))
+    def fit(cls, rows: Rows, options: "ModelOptions") -> Self:
+        assert isinstance(rows.source, Sample)
+        return cls(lda.fit(rows.source, rows.classes, options))
+
+    def with_signs(self, signs: Floats) -> Self:
+        found = self.projection
+        every = np.pad(signs, (0, len(found.discriminants) - len(signs)), constant_values=1)
+        flipped = replace(
+            found,
+            components=found.components * signs[:, None],
+            discriminants=found.discriminants * every[:, None],
+            centroids=found.centroids * every,
+        )
+        return replace(self, projection=flipped)
 
     @classmethod
     def cost(cls, rows: int, columns: int, weight: float, options: "ModelOptions") -> work.Cost:

@@ -1,0 +1,71 @@
+"""What a fit says of the rows that it learned from."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from pcaserve.engine import interpretation, textbook
+from pcaserve.engine.sample import Sample
+from pcaserve.engine.screening import Screening, dominant_row
+from pcaserve.fields import Notice
+from pcaserve.models import supplementary
+from pcaserve.models.descriptions import Training
+from pcaserve.models.methods.pca import PcaMethod
+from pcaserve.models.model import Model
+from pcaserve.models.model_options import FitOptions
+from pcaserve.tables.selection import Selection
+
+MOST_LISTED = 10
+
+
+def by_row(
+    model: Model, rows: Selection, sample: Sample, screening: Screening | None, options: FitOptions
+) -> Training:
+    fields = Training()
+    if options.scores or options.supplementary:
+        scores = model.projection.transform(sample.values)
+        if options.scores:
+            fields["scores"] = scores
+        if options.supplementary:
+            fields["supplementary"] = supplementary.relations(rows, scores, options)
+    if screening:
+        fields["outlying_rows"] = rows.row_numbers[screening.outlying]
+    if not isinstance(method := model.method, PcaMethod):
+        return fields
+    rows.warnings += _notices(method, rows, sample, screening, options)
+    if options.scores and "contributions" in options.include:
+        fields["row_contributions"] = interpretation.row_contributions(method.shown, sample)
+    if options.scores and "cos2" in options.include:
+        fields["row_cos2"] = interpretation.row_cos2(method.shown, sample.values)
+    if "steps" in options.include:
+        fitted = sample.take(screening.fitted) if screening else sample
+        fields["steps"] = textbook.explain(fitted, options, method.shown, sample.values)
+    return fields
+
+
+def _notices(
+    method: PcaMethod,
+    rows: Selection,
+    sample: Sample,
+    screening: Screening | None,
+    options: FitOptions,
+) -> Iterator[Notice]:
+    if screening is None:
+        if (
+            sample.indicators or sample.weights is not None
+        ):  # a rare level or a light row may well be
+            return
+        if (row := dominant_row(method.projection, sample.values)) is not None:
+            yield Notice(
+                code="dominant_row",
+                message=f"Row {rows.row_numbers[row]} makes a component nearly alone. If it is a"
+                " slip, leave it out, or use method=robust.",
+            )
+    elif options.applied_outliers and len(gross := np.flatnonzero(screening.outlying)):
+        listed = ", ".join(map(str, rows.row_numbers[gross[:MOST_LISTED]]))
+        more = f" and {len(gross) - MOST_LISTED:,} more" if len(gross) > MOST_LISTED else ""
+        yield Notice(
+            code="outlying_rows",
+            message=f"Left out of the model and its limits, as grossly unlike the rest:"
+            f" row {listed}{more}. outliers=keep keeps them.",
+        )
