@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.csv
 import pyarrow.parquet
 import pytest
+import scipy.sparse
 
 from tests.support.api import npy
 from tests.support.matrices import correlated
@@ -40,6 +41,13 @@ def table(kind):
     shape, _, flaw = kind.partition("-")
     if shape in ("csv", "parquet", "jsonl"):
         return labelled(shape, 400_000)
+    if shape == "sparse":
+        file, size = io.BytesIO(), {"tall": (200_000, 2000), "wide": (5000, 80_000)}[flaw]
+        strengths = scipy.sparse.diags_array(1 / np.arange(1, size[1] + 1) ** 0.5)
+        scipy.sparse.save_npz(
+            file, scipy.sparse.random_array(size, density=0.005, rng=0) @ strengths
+        )
+        return file.getvalue()
     values = correlated(*SHAPES[shape])
     if flaw == "gaps":
         values[:200:3, 2] = np.nan
@@ -91,6 +99,8 @@ def check(scales, path, body, method="POST"):
         ("models?prepare=snv,top:500", "wide"),
         ("models?categorical=kind&supplementary=a", "csv"),
         ("models?select=cv", "tall"),
+        ("models?n_components=20&scaling=none", "sparse-tall"),
+        ("models?n_components=20&scaling=none&prepare=total,log:1", "sparse-wide"),
         ("models?n_components=3&rotation=varimax", "wide"),
         ("models?select=parallel", "square"),
         ("models?updatable=true&include=loadings,contributions,cos2", "wide"),

@@ -180,7 +180,7 @@ def test_small_singular_values_are_accurate(fit, shape):
     ("singular_values", "solver"),
     [
         (np.r_[[9.0] * 4, 0.7 ** np.arange(60)], "truncated"),
-        (np.linspace(1, 0.99, 900), "eigh"),
+        (1 - np.linspace(0, 0.1, 900) ** 2, "eigh"),
         (0.03 ** np.arange(5), "svd"),
     ],
 )

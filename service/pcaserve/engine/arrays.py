@@ -15,6 +15,16 @@ EPSILON = float(np.finfo(np.float64).eps)
 TINY = float(np.finfo(np.float64).tiny)
 
 
+def is_sparse(values: Floats) -> bool:
+    """Rows may also be the SparseRows of engine/sparse.py."""
+    return not isinstance(values, np.ndarray)
+
+
+def dense(values: Any) -> Floats:
+    result: Floats = values.toarray() if is_sparse(values) else values
+    return result
+
+
 def out_of_range(what: str) -> InvalidError:
     return InvalidError(
         "out_of_range",

@@ -1,8 +1,10 @@
 """Aids to reading a PCA: how much each column and row has to do with each component."""
 
+from dataclasses import replace
+
 import numpy as np
 
-from pcaserve.engine.arrays import Floats, finite
+from pcaserve.engine.arrays import TINY, Floats, finite, is_sparse
 from pcaserve.engine.blocks import map_rows
 from pcaserve.engine.pca import Pca
 from pcaserve.engine.projection import PRODUCT_ROWS, unit_rows
@@ -39,13 +41,20 @@ def dominant_column(pca: Pca, ddof: int) -> tuple[int, float] | None:
 
 def row_contributions(pca: Pca, sample: Sample) -> Floats:
     """n × k: each row's share of each component's variance."""
-    shares = (pca.scaler.apply(sample.values) @ pca.components.T / pca.singular_values) ** 2
+    plain = replace(pca, whiten=False, unit_length=False, score_map=None)
+    shares = (plain.transform(sample.values) / pca.singular_values) ** 2
     return shares if sample.weights is None else shares * sample.weights[:, None]
 
 
 @np.errstate(all="ignore")
 def row_cos2(pca: Pca, rows: Floats) -> Floats:
     """n × k: each component's share of each row's squared distance from the centre."""
+
+    if is_sparse(rows):
+        from pcaserve.engine import sparse
+
+        scores, lengths = sparse.product(rows, pca.scaler, pca.components.T)
+        return np.minimum(scores**2 / np.maximum(lengths, TINY)[:, None], 1)
 
     def shares(block: Floats) -> Floats:
         return (unit_rows(pca.scaler.apply_block(block)) @ pca.components.T) ** 2

@@ -5,7 +5,7 @@ from functools import partial, reduce
 
 import numpy as np
 
-from pcaserve.engine.arrays import EPSILON, Floats, any_of, largest, smallest
+from pcaserve.engine.arrays import EPSILON, Floats, any_of, is_sparse, largest, smallest
 from pcaserve.engine.blocks import BLOCK_CELLS, blocks, by_column, map_spans
 from pcaserve.engine.sample import Sample
 from pcaserve.errors import InvalidError, PlacedError
@@ -64,7 +64,7 @@ class Moments:
         heavy, light = (self, other) if self.count >= other.count else (other, self)
         count = heavy.count + light.count
         low, high = np.minimum(self.low, other.low), np.maximum(self.high, other.high)
-        unit = _unit(low, high)
+        unit = unit_for(low, high)
         gap = heavy.gap_to(light, unit)
         scatter = products(gap, gap * (heavy.count * light.count / count), self.scatter.ndim)
         for part in (heavy, light):
@@ -85,10 +85,15 @@ def products(left: Floats, right: Floats, ndim: int = 2) -> Floats:
 def summarize(sample: Sample, *, cross: bool = False) -> Moments:
     """The sample's moments; with `cross`, including the products of different columns."""
     sample = sample.weighed()
-    rows, width = sample.values.shape
-    summarize_span = partial(_summarize_span, sample, cross)
-    parts = map_spans(summarize_span, rows, width, 8 * width if cross else 64)
-    moments = reduce(Moments.merge, parts)
+    if is_sparse(sample.values):
+        from pcaserve.engine import sparse
+
+        moments = sparse.moments_of(sample)
+    else:
+        rows, width = sample.values.shape
+        summarize_span = partial(_summarize_span, sample, cross)
+        parts = map_spans(summarize_span, rows, width, 8 * width if cross else 64)
+        moments = reduce(Moments.merge, parts)
     if sample.noise is not None:
         moments = replace(moments, ulp=np.maximum(moments.ulp, sample.noise))
     return replace(moments, indicators=sample.indicators) if sample.indicators else moments
@@ -105,7 +110,7 @@ def _summarize_span(sample: Sample, cross: bool, span: slice) -> Moments:
         if len(bad := np.argwhere(~np.isfinite(sample.values[span]))):
             row, feature = span.start + int(bad[0, 0]), int(bad[0, 1])
             raise PlacedError("not_finite", "is NaN or infinite.", row=row, feature=feature)
-        moments = _sum_around(first, _unit(moments.low, moments.high), sample, cross, span)
+        moments = _sum_around(first, unit_for(moments.low, moments.high), sample, cross, span)
         offset = moments.offset / moments.unit
     # An origin further out than the standard deviation costs digits when it is corrected for.
     if any_of(offset * offset * moments.count > moments.squares):
@@ -158,6 +163,6 @@ def _sum_around(
     return Moments(count, low, high, ulp, origin, offset * unit, unit, scatter)
 
 
-def _unit(low: Floats, high: Floats) -> Floats:
+def unit_for(low: Floats, high: Floats) -> Floats:
     exponent = np.frexp(high / 2 - low / 2)[1]
     return np.where(np.abs(exponent) > SAFE_EXPONENT, np.ldexp(0.5, exponent), 1.0)

@@ -9,7 +9,7 @@ import numpy as np
 from pydantic import Field
 
 from pcaserve.engine import pca
-from pcaserve.engine.arrays import Floats, finite
+from pcaserve.engine.arrays import Floats, finite, is_sparse
 from pcaserve.engine.blocks import map_rows
 from pcaserve.engine.pca import Pca
 from pcaserve.engine.projection import PRODUCT_ROWS
@@ -35,6 +35,15 @@ class ControlLimits:
 @np.errstate(all="ignore")
 def statistics(model: Pca, rows: Floats) -> Floats:
     """Two vectors: T² = Σ t²/λ and SPE = |z − Vᵀt|²."""
+
+    if is_sparse(rows):
+        from pcaserve.engine import sparse
+
+        scores, lengths = sparse.product(rows, model.scaler, model.components.T)
+        spe = np.maximum(lengths - np.vecdot(scores, scores), 0)
+        return finite(
+            np.array([np.vecdot(scores, scores / model.explained_variance), spe]), "statistics"
+        )
 
     def measure(block: Floats) -> Floats:
         scores, residuals = _split(model, block)

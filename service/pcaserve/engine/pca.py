@@ -18,6 +18,7 @@ from pcaserve.engine.solvers import Solver, Spectrum, first_solver, spectra
 from pcaserve.errors import InvalidError
 
 LONG_ROWS = 500
+MOST_DROPPED = 20
 
 
 class PcaOptions(ScalingOptions):
@@ -136,8 +137,18 @@ def fit(source: Source, options: PcaOptions, *, or_fewer: bool = False) -> Pca:
         solver=spectrum.solver,
         whiten=options.whiten,
         unit_length=options.unit_length,
+        dropped_ratio=_dropped(spectrum, count, z.total),
         reach=_reach(z.moments, scaler) if z.rows > LONG_ROWS else math.inf,
     )
+
+
+def _dropped(spectrum: Spectrum, count: int, total: float) -> Floats | None:
+    squares = spectrum.squares[count:] if count < len(spectrum.squares) else spectrum.later_squares
+    if squares is None:
+        return None
+    shares = squares[:MOST_DROPPED] / total
+    shares = shares[shares > ROUNDING]
+    return shares if len(shares) else None
 
 
 def _reach(moments: Moments, scaler: Scaler) -> float:

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from pcaserve.engine.arrays import TINY, Floats, finite
+from pcaserve.engine.arrays import TINY, Floats, finite, is_sparse
 from pcaserve.engine.blocks import map_rows
 from pcaserve.engine.scaling import Scaler
 from pcaserve.engine.solvers import Solver
@@ -32,6 +32,7 @@ class Projection:
     whiten: bool
     unit_length: bool
     score_map: Floats | None = field(default=None, kw_only=True)
+    dropped_ratio: Floats | None = field(default=None, kw_only=True)  # of the next few, if known
 
     @property
     def n_components(self) -> int:
@@ -78,6 +79,8 @@ class Projection:
     @np.errstate(all="ignore")
     def transform(self, rows: Floats, n_components: int | None = None) -> Floats:
         count = self.leading(n_components)
+        if is_sparse(rows):
+            return self._transform_sparse(rows, count)
         mean, weights, offset = self._affine
         if count < weights.shape[1]:
             weights, offset = weights[:, :count], None if offset is None else offset[:, :count]
@@ -89,6 +92,13 @@ class Projection:
             return unit_rows(scores) if self.unit_length else scores
 
         return finite(map_rows(project, rows, count, PRODUCT_ROWS), "scores")
+
+    def _transform_sparse(self, rows: Floats, count: int) -> Floats:
+        from pcaserve.engine import sparse
+
+        weights = self._affine[1][:, :count] * self.scaler.scale[:, None]
+        scores, _ = sparse.product(rows, self.scaler, weights)
+        return finite(unit_rows(scores) if self.unit_length else scores, "scores")
 
 
 def unit_rows(rows: Floats) -> Floats:

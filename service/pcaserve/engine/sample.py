@@ -27,7 +27,7 @@ class Sample:
     indicators: int = 0
 
     def __post_init__(self) -> None:
-        if self.values.ndim != 2 or self.values.size == 0 or self.values.dtype.char not in "fd":
+        if self.values.ndim != 2 or 0 in self.values.shape or self.values.dtype.char not in "fd":
             raise InvalidError("empty_table", "Give a matrix of float32 or float64, with cells.")
         if self.weights is None:
             return
@@ -79,4 +79,4 @@ class Sample:
 
     @property
     def precision(self) -> Floats | float:
-        return _EPSILONS[self.values.itemsize] if self.epsilon is None else self.epsilon
+        return _EPSILONS[self.values.dtype.itemsize] if self.epsilon is None else self.epsilon

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from pcaserve.engine.arrays import Floats, largest, out_of_range, power_of_two
+from pcaserve.engine.arrays import Floats, is_sparse, largest, out_of_range, power_of_two
 from pcaserve.engine.blocks import blocks, map_spans, sum_rows
 from pcaserve.engine.moments import SAFE_EXPONENT, Moments, summarize
 from pcaserve.engine.sample import Sample
@@ -39,6 +39,10 @@ class Scaled:
         self._gram = scatter[:, self.varying] if scatter.ndim == 2 else None
         self.column_squares = scatter if self._gram is None else self._gram.diagonal()
         self.total = float(np.add.reduce(self.column_squares))
+
+    @property
+    def is_sparse(self) -> bool:
+        return isinstance(self.source, Sample) and is_sparse(self.source.values)
 
     @property
     def input_noise(self) -> Floats:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
@@ -32,6 +32,7 @@ class Spectrum:
     squares: Floats
     vectors: Floats
     complete: bool
+    later_squares: Floats | None = None  # past those wanted, if the solver has them anyway
 
 
 def first_solver(shorter_side: int, wanted: int | None) -> Solver:
@@ -46,6 +47,13 @@ def spectra(z: Scaled, solver: Solver, wanted: int | None, patient: bool) -> Ite
     An impatient iteration gives up once it has cost about as much as `eigh` will.
     """
     wanted = min(wanted or z.max_rank, z.max_rank)
+    if z.is_sparse:
+        from pcaserve.engine.sparse_solver import singular_pairs
+
+        yield _spectrum(
+            z, "truncated", *singular_pairs(z, wanted, TRUSTED_SHARE), wanted, complete=True
+        )
+        return
     found = None
     if solver == "truncated":
         found = _by_iteration(z, wanted, 50 if patient else 1)
@@ -57,22 +65,28 @@ def spectra(z: Scaled, solver: Solver, wanted: int | None, patient: bool) -> Ite
 
 def _by_eigh(z: Scaled, wanted: int) -> Spectrum:
     squares, vectors = np.linalg.eigh(z.gram)
-    return _from_eigenpairs(z, "eigh", squares[::-1][:wanted], vectors[:, ::-1][:, :wanted])
+    found = _from_eigenpairs(z, "eigh", squares[::-1][:wanted], vectors[:, ::-1][:, :wanted])
+    return (
+        found
+        if wanted == z.max_rank
+        else replace(found, later_squares=squares[::-1][wanted : z.max_rank])
+    )
 
 
 def _by_iteration(z: Scaled, wanted: int, patience: int) -> Spectrum | None:
     side, products = min(z.matrix.shape), 0
 
-    def multiply(block: Floats) -> Floats:
+    def multiply(vectors: Floats) -> Floats:
         nonlocal products
-        products += block.shape[1]
+        products += len(vectors)
+        block = np.ascontiguousarray(vectors.T)
         if products > side // 16:  # a flat spectrum: forming zᵀz will now pay
-            return map_rows(lambda rows: rows @ block, z.gram, block.shape[1], 64)
+            return map_rows(lambda rows: rows @ block, z.gram, len(vectors), 64).T
         # Both products use the same rows while they are in the cache.
-        return sum_rows(lambda rows: (rows @ block).T @ rows, z.tall, 64).T
+        return sum_rows(lambda rows: (rows @ block).T @ rows, z.tall, 64)
 
     pairs = leading_eigenpairs(multiply, side, wanted, patience * side)
-    return pairs and _from_eigenpairs(z, "truncated", *pairs)
+    return pairs and _from_eigenpairs(z, "truncated", pairs[0], pairs[1].T)
 
 
 def _by_svd(z: Scaled, wanted: int) -> Spectrum:
@@ -98,7 +112,8 @@ def _spectrum(
 ) -> Spectrum:
     """Drop what the input's own rounding explains, and give constant columns their zeros."""
     noise = z.input_noise
-    if any_of(rounding := squares <= z.moments.count * np.square(vectors).dot(noise * noise)):
+    along = np.einsum("ij,ij,j->i", vectors, vectors, noise * noise)
+    if any_of(rounding := squares <= z.moments.count * along):
         squares, vectors = squares[~rounding], vectors[~rounding]
     squares, vectors = squares[:wanted], oriented(vectors[:wanted])
     if z.scaler.constant.size:
@@ -110,6 +125,10 @@ def _spectrum(
 def oriented(vectors: Floats) -> Floats:
     """Each row with its largest entry positive: the first, among near ties."""
     vectors = np.ascontiguousarray(vectors)
+    return map_rows(_oriented_block, vectors, vectors.shape[1])
+
+
+def _oriented_block(vectors: Floats) -> Floats:
     size = np.abs(vectors)
     leader = (size >= np.maximum.reduce(size, axis=1, keepdims=True) * (1 - TIE)).argmax(axis=1)
     signs = np.copysign(1.0, vectors[np.arange(len(vectors)), leader])

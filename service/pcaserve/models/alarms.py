@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from pcaserve.engine.arrays import Flags, Floats, Positions
+from pcaserve.engine.arrays import Flags, Floats, Positions, dense
 from pcaserve.engine.blocks import blocks
 from pcaserve.engine.causes import Index
 from pcaserve.fields import Notice, Scalar
@@ -147,5 +147,7 @@ class Explainer:
             rows = replace(self._posted)
             tasks.reserve(self._features.nbytes * (len(self._stages) + 2), "stages")
             values = Series().features(rows, self._preparation.first(count))
-            self._stages[count] = values[np.searchsorted(rows.row_numbers, self._rows.row_numbers)]
+            self._stages[count] = dense(values)[
+                np.searchsorted(rows.row_numbers, self._rows.row_numbers)
+            ]
         return self._stages[count]

@@ -7,6 +7,7 @@ from pcaserve.errors import InvalidError
 from pcaserve.models import steps
 from pcaserve.models.methods import METHODS
 from pcaserve.models.steps.top import Top
+from pcaserve.tables.table import needs_dense
 
 if TYPE_CHECKING:
     from pcaserve.models.model_options import ModelOptions
@@ -22,6 +23,8 @@ FOR_ROWS = (
     "whiten",
     "unit_length",
 )
+FOR_DENSE = ("method", "variance", "select", "categorical", "matrix", "alpha", "updatable")
+WHOLE_SPECTRUM = ("steps", "suggestions", "adequacy")
 
 
 def check(options: "ModelOptions") -> None:
@@ -42,6 +45,20 @@ def check_for_parts(options: "ModelOptions", mode: str) -> None:
         _refuse(iter(["outliers=drop"]), mode)
     if "steps" in options.include:
         _refuse(iter(["include=steps"]), mode)
+
+
+def check_for_sparse(options: "ModelOptions") -> None:
+    for step in steps.parse(options.prepare):
+        if not step.keeps_zeros:
+            raise needs_dense(f"The step {step.text}", "total, log:1, sqrt and top keep it sparse.")
+    defaults = type(options).model_fields
+    given = [name for name in FOR_DENSE if getattr(options, name) != defaults[name].default]
+    given += [f"include={name}" for name in options.include if name in WHOLE_SPECTRUM]
+    given += [f"solver={options.solver}"] * (options.solver in ("eigh", "svd"))
+    if given:
+        raise needs_dense(given[0], "For limits, use calibrate." if given[0] == "alpha" else "")
+    if options.n_components is None:
+        raise needs_dense("Finding every component", "Give n_components.")
 
 
 def _conflicts(options: "ModelOptions") -> Iterator[str]:

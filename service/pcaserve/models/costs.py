@@ -33,6 +33,8 @@ def fit(rows: Selection, options: FitOptions) -> Cost:
             .then(work.eigen(width))
             .plus(work.copies(4, width, width))
         )
+    if rows.table.is_sparse:
+        return _fit_sparse(rows, options)
     preparing, summarized = NOTHING, width
     if options.prepare or rows.columns.levels:
         preparation = Preparation(rows.columns, steps.parse(options.prepare))
@@ -54,6 +56,23 @@ def fit(rows: Selection, options: FitOptions) -> Cost:
     if "steps" in options.include:
         cost = answer(width, width).plus(work.copies(3, width, width)).plus(cost)
     return cost if preparing is NOTHING else cost.plus(preparing)
+
+
+def _fit_sparse(rows: Selection, options: FitOptions) -> Cost:
+    count, cells = len(rows.values), rows.values.size
+    width = _final_width(Preparation(rows.columns, steps.parse(options.prepare)))
+    k = min(options.n_components or 1, count, width)
+    solving = work.sparse_decomposition(count, width, cells, k)
+    saving = answer(k, width).plus(work.copies(FILE_COPIES - 1 + len(options.include), k, width))
+    scoring = answer(count, k) if options.scores or options.supplementary else NOTHING
+    scoring = scoring.plus(Cost(0, scoring.bytes * len(options.include)))
+    return saving.plus(scoring).then(solving).plus(_sparse_passes(rows, options))
+
+
+def _sparse_passes(rows: Selection, options: ModelOptions) -> Cost:
+    cells, width = rows.values.size, rows.values.shape[1]
+    copies = 2 + 2 * bool(options.prepare)
+    return Cost(200 * cells, (copies * cells + work.VECTORS * width) * FLOAT).plus(work.SLOW_START)
 
 
 def fit_summary(summary: Summary, options: ModelOptions) -> Cost:
@@ -116,7 +135,7 @@ def diagnose(model: Model, rows: Selection, options: DiagnoseOptions | None = No
     k, p = model.projection.components.shape
     if options is None or not (options.include or options.run):
         return _applying(model, rows, 4, depth=p * k)
-    if "contributions" in options.include:
+    if "contributions" in options.include or rows.table.is_sparse:
         cost = _applying(model, rows, 2 * p, depth=3 * k)
     else:
         cost = _applying(model, rows, 4, depth=p * k)
@@ -176,6 +195,13 @@ def _fit(rows: int, columns: int, weight: float, options: ModelOptions) -> Cost:
 
 def _applying(model: Model, rows: Selection, columns: int, depth: float) -> Cost:
     count, width = len(rows.values), model.projection.n_features
+    if rows.table.is_sparse:
+        k = model.projection.n_components
+        cost = answer(count, columns, k if columns >= width else 0).plus(work.copies(3, k, width))
+        cost = cost.plus(
+            Cost(10 * rows.values.size * k, (3 * count * k + 2 * count * columns) * FLOAT)
+        )
+        return cost.plus(_sparse_passes(rows, model.options))
     cost = answer(count, columns, depth)
     if count > 1:
         cost = cost.plus(work.in_blocks(count, width, PRODUCT_ROWS))

@@ -11,7 +11,7 @@ from pcaserve.engine.summary import Summary
 from pcaserve.engine.threads import one_blas_thread
 from pcaserve.errors import InvalidError, quoted
 from pcaserve.fields import Notice
-from pcaserve.models import given_matrix, learning, steps, training
+from pcaserve.models import combinations, given_matrix, learning, steps, training
 from pcaserve.models.alignment import aligned
 from pcaserve.models.descriptions import Training
 from pcaserve.models.folding import Folded
@@ -23,7 +23,7 @@ from pcaserve.models.preparation import Preparation
 from pcaserve.models.rows import check_not_correlations, to_learn_from
 from pcaserve.tables.columns import Columns
 from pcaserve.tables.selection import Selection
-from pcaserve.tables.table import Label, Table
+from pcaserve.tables.table import Label, Table, needs_dense
 
 DEFAULT_ALPHA = 0.01
 
@@ -57,10 +57,13 @@ def fit_summary(summary: Summary, columns: Columns, options: ModelOptions) -> Mo
 
 def select(table: Table, options: FileFitOptions) -> Selection:
     options.check()
+    if table.is_sparse:
+        combinations.check_for_sparse(options)
     if options.matrix:
         return given_matrix.select_matrix(table, options.model_copy(update={"literal": True}))
-    rows = to_learn_from(table, options, needs_label=METHODS[options.method].needs_classes)
-    if len(table.values) == rows.values.shape[1] and not options.literal:
+    needs_label = METHODS[options.method].needs_classes
+    rows = to_learn_from(table, options, needs_label=needs_label, takes_sparse=True)
+    if len(table.values) == rows.values.shape[1] and not (options.literal or table.is_sparse):
         check_not_correlations(rows)
     if rows.columns.levels:
         rows.use_levels(rows.levels_in_use())
@@ -69,6 +72,8 @@ def select(table: Table, options: FileFitOptions) -> Selection:
 
 def select_with_gaps(table: Table, options: FileFitOptions) -> Selection:
     """As `select` does, but a gap is no error."""
+    if table.is_sparse:
+        raise needs_dense("A preview")
     if options.matrix:
         return select(table, options)
     changes = {"missing": "drop" if options.missing == "drop" else "mean", "updatable": False}
@@ -126,7 +131,7 @@ def calibrate(model: Model, normal: Selection, alpha: float | None) -> Model:
     """With the limits that a share `alpha` of these rows pass."""
     pca, before = model.pca("calibrate"), model.method.limits
     alpha = alpha or (before.alpha if before else DEFAULT_ALPHA)
-    limits = monitor.calibrate(pca, model.prepared(normal), alpha)
+    limits = monitor.calibrate(pca, model.features_of(normal), alpha)
     normal.warnings += model.notices()
     # An update would leave these limits behind, so the new model takes none.
     return replace(

@@ -13,7 +13,7 @@ from pcaserve.tables import formats, json_text
 from pcaserve.tables.sources import Body
 
 BY_COMPONENT = ("explained_variance", "explained_variance_ratio", "singular_values")
-POSITIVE = ("scale", "summary_unit", *BY_COMPONENT)
+POSITIVE = ("scale", "dropped_ratio", "summary_unit", *BY_COMPONENT)
 
 
 def open_foreign(data: Body) -> Model:

@@ -11,7 +11,7 @@ from warnings import warn
 import numpy as np
 
 from pcaserve.engine import monitor, textbook
-from pcaserve.engine.arrays import Floats
+from pcaserve.engine.arrays import Floats, dense
 from pcaserve.engine.causes import Index
 from pcaserve.engine.expectation import expected
 from pcaserve.engine.lda import Lda
@@ -137,6 +137,8 @@ class Model:
 
     def match(self, table: Table, options: MatchOptions, blank: Blank = "fill") -> Selection:
         self._need_mean()
+        if table.is_sparse and not self.preparation.keeps_zeros:
+            table = table.as_dense()
         return matched(table, self.columns, options, blank, can_fill=self._can_fill)
 
     def match_scores(self, table: Table, options: ReadOptions) -> Selection:
@@ -144,6 +146,10 @@ class Model:
         return scores_in(table, self.score_names(), options)
 
     def prepared(self, rows: Selection) -> Floats:
+        """For work whose answer is as large as the dense table anyway."""
+        return dense(self.features_of(rows))
+
+    def features_of(self, rows: Selection) -> Floats:
         """As the method takes them. Those that give no result are dropped from `rows`."""
         values, preparation = rows.values, self.preparation
         if rows.must_fill and self.method.pca and not self._can_fill:
@@ -158,7 +164,7 @@ class Model:
         return expected(self.pca("missing=model"), values) if rows.must_fill else values
 
     def scores_of(self, rows: Selection, n_components: int | None = None) -> Floats:
-        return self.method.projection.transform(self.prepared(rows), n_components)
+        return self.method.projection.transform(self.features_of(rows), n_components)
 
     def rows_of(self, scores: Selection) -> Restored:
         features = self.pca("inverse-transform").inverse_transform(scores.values)
@@ -169,7 +175,7 @@ class Model:
         prepared = self.prepared(rows)
         restored = self._restored(pca.reconstruct(prepared, n_components), rows)
         is_as_posted = preparation.irreversible.is_idle and not rows.must_fill
-        original = rows.values if is_as_posted else preparation.undo(prepared)
+        original = dense(rows.values) if is_as_posted else preparation.undo(prepared)
         return {**restored, "rmse": textbook.rmse(original, restored["data"])}
 
     def _restored(self, features: Floats, rows: Selection) -> Restored:
@@ -197,14 +203,14 @@ class Model:
 
     def prediction(self, rows: Selection) -> Prediction:
         classifier = self.classifier("predict")
-        probabilities = classifier.probabilities(self.prepared(rows))
+        probabilities = classifier.probabilities(self.features_of(rows))
         labels = [classifier.classes[at] for at in probabilities.argmax(axis=1).tolist()]
         return {"labels": labels, "classes": classifier.classes, "probabilities": probabilities}
 
     def diagnosis(self, rows: Selection, options: DiagnoseOptions) -> Diagnosis:
         pca, limits = self.pca("diagnose"), self.method.limits
         posted = replace(rows) if options.run or "causes" in options.include else None
-        prepared = self.prepared(rows)
+        prepared = self.prepared(rows) if posted or options.include else self.features_of(rows)
         if rows.must_fill:
             rows.warnings += rows.unseen()
         t2, spe = monitor.statistics(pca, prepared)

@@ -8,7 +8,7 @@ from itertools import accumulate
 
 import numpy as np
 
-from pcaserve.engine.arrays import Floats, Positions, any_of, finite, out_of_range
+from pcaserve.engine.arrays import Floats, Positions, any_of, dense, finite, is_sparse, out_of_range
 from pcaserve.engine.blocks import BLOCK_CELLS, blocks, map_rows, map_spans
 from pcaserve.errors import PcaserveError, PlacedError
 from pcaserve.models.steps.base import Step
@@ -30,6 +30,10 @@ class Preparation:
     @cached_property
     def is_idle(self) -> bool:
         return not (self.steps or self.columns.levels)
+
+    @cached_property
+    def keeps_zeros(self) -> bool:
+        return not self.columns.levels and all(step.keeps_zeros for step in self.steps)
 
     @cached_property
     def lead(self) -> int:
@@ -104,6 +108,8 @@ class Preparation:
     @np.errstate(all="ignore")
     def apply(self, values: Floats) -> Floats:
         """The features of all but the first `lead` rows. Each block goes through every step."""
+        if is_sparse(values):
+            return self._apply_sparse(values)
         count, widest = len(values) - self.lead, max(*self.widths, self.width)
         if count * widest <= BLOCK_CELLS:
             return self._apply_at_once(values)
@@ -145,7 +151,9 @@ class Preparation:
         nudge = np.broadcast_to(precision, values.shape[1]).copy()
         nudge[self.widths[0] :] = 0
         nudge[1::2] *= -1
-        for rows in (values[:count], values[-count:]) if len(values) > self.lead else ():
+        for rows in (
+            map(dense, (values[:count], values[-count:])) if len(values) > self.lead else ()
+        ):
             nudged = rows * (1 + np.outer((-1) ** np.arange(len(rows)), nudge))
             with suppress(PcaserveError):  # at the very edge of a step's domain
                 moved = np.abs(self._apply_at_once(nudged) - self._apply_at_once(rows))
@@ -167,6 +175,15 @@ class Preparation:
         if not levels:
             return numbers
         return np.hstack([numbers, *_indicators(values[self.lead :, self.widths[0] :], levels)])
+
+    def _apply_sparse(self, rows: Floats) -> Floats:
+        for at, step in enumerate(self.steps):
+            try:
+                rows = step.apply_sparse(rows)
+            except PlacedError as error:
+                raise self.first(at)._after_steps(error) from None
+        finite(np.asarray(rows.data), "result of the steps")
+        return rows
 
     def _after_steps(self, error: PlacedError) -> PlacedError:
         """An error about these steps' result, as one about their input."""

@@ -9,7 +9,7 @@ from pcaserve.errors import InvalidError, PlacedError
 from pcaserve.tables.columns import ColumnOptions, Columns, choose
 from pcaserve.tables.read_options import ReadOptions
 from pcaserve.tables.selection import GapOptions, Selection, select, select_sample
-from pcaserve.tables.table import Table
+from pcaserve.tables.table import Table, needs_dense
 
 # What `missing=model` does to a row with no values. Filled, it is the mean, and looks normal.
 Blank = Literal["fill", "drop", "refuse"]
@@ -40,8 +40,12 @@ class DiagnoseOptions(MatchOptions):
     )
 
 
-def to_learn_from(table: Table, options: GapOptions, *, needs_label: bool = False) -> Selection:
+def to_learn_from(
+    table: Table, options: GapOptions, *, needs_label: bool = False, takes_sparse: bool = False
+) -> Selection:
     """Gaps that are to be filled remain."""
+    if table.is_sparse and not takes_sparse:
+        raise needs_dense("This call", "/v1/models takes it as it is.")
     rows = select_sample(table, options, needs_label=needs_label)
     _need_rows(rows, "Exclude sparse columns, or fill the gaps.")
     rows.warnings += rows.notices()
@@ -74,6 +78,7 @@ def matched(
 
 def scores_in(table: Table, names: list[str], options: ReadOptions) -> Selection:
     """Columns named PC1, PC2, … go by name, in any order; any others by position."""
+    table = table.as_dense()
     if count := len(set(names).intersection(table.names or ())):
         columns = Columns(count, list(range(count)), names[:count]).find_in(table)
     else:

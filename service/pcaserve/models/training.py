@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from pcaserve.engine import interpretation, textbook
+from pcaserve.engine.arrays import is_sparse
 from pcaserve.engine.sample import Sample
 from pcaserve.engine.screening import Screening, dominant_row
 from pcaserve.fields import Notice
@@ -51,9 +52,8 @@ def _notices(
     options: FitOptions,
 ) -> Iterator[Notice]:
     if screening is None:
-        if (
-            sample.indicators or sample.weights is not None
-        ):  # a rare level or a light row may well be
+        # A rare level or a light row may well make one. Sparse rows aren't worth another pass.
+        if sample.indicators or sample.weights is not None or is_sparse(sample.values):
             return
         if (row := dominant_row(method.projection, sample.values)) is not None:
             yield Notice(

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from pcaserve.engine import bulk, knn
+from pcaserve.engine import bulk, knn, krylov
 from pcaserve.engine.blocks import BLOCK_CELLS, MAX_SPANS
 from pcaserve.engine.impute import Method
 from pcaserve.engine.pca import PcaOptions
@@ -29,7 +29,7 @@ class Cost(NamedTuple):
 
     def then(self, other: "Cost") -> "Cost":
         """With work that comes before or after it."""
-        return Cost(self.work + other.work, max(self.bytes, other.bytes), self.rows, self.columns)
+        return self.plus(other)._replace(bytes=max(self.bytes, other.bytes))
 
 
 NOTHING = Cost(0)
@@ -67,6 +67,13 @@ def decomposition(rows: int, columns: int, options: PcaOptions) -> Cost:
         if is_truncated or options.solver == "truncated":
             cells += rows * columns
     return Cost(rows * columns * (depth + 100) + 10 * depth**3, cells * FLOAT)
+
+
+def sparse_decomposition(rows: int, columns: int, cells: int, k: int) -> Cost:
+    side, products = min(rows, columns), 20 * k + 200
+    basis = min(side, krylov.basis_size(k, krylov.block_size(k) // 4))
+    floats = (basis + 3 * k) * side + 5 * basis**2 + 3 * k * columns + 2 * cells
+    return Cost(products * (20 * cells + 4 * basis * side), floats * FLOAT)
 
 
 def screening(rows: int, columns: int) -> Cost:

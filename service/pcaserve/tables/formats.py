@@ -54,7 +54,7 @@ class Format:
             return False
         if self.is_columnar:
             return self._is_imported and self.codec.declared_bytes(body) < 4 * self.quick_bytes
-        return not (may_expand(body) if self is JSON else _is_foreign(body))
+        return not (may_expand(body) or may_be_sparse(body) if self is JSON else _is_foreign(body))
 
     def writes_quickly(self, columns: int) -> bool:
         return columns < self.quick_columns and (self._is_imported or not self.is_columnar)
@@ -71,6 +71,7 @@ class Format:
 _JSON = re.compile(rb'(\xef\xbb\xbf)?\s*(\{|\[\s*([\[\]{"\d.+-]|null|true|false|NaN|Inf|$))')
 # Not JSON, but the JSON readers' error is the one that helps.
 _FENCED_JSON = re.compile(rb'(```|//|/\*|#)[^\n]{0,200}\n\s*(\[\s*[\[{]|\{\s*")')
+_ROWS_FIRST = re.compile(rb'\s*(\{\s*"data"\s*:\s*)?\[')
 _CHARSET = re.compile(r'(?i);\s*charset="?(?!binary)([\w.:-]{1,40})')
 _QUALITY = re.compile(r"(?i);\s*q=([^;]*)")
 # What people may well post, by its first bytes, and how to get a table out of it.
@@ -153,6 +154,12 @@ PARQUET = Format(
     quick_bytes=1 << 16,
     is_columnar=True,
 )
+SPARSE = Format(
+    "sparse",
+    "sparse",
+    ("application/x-npz", "text/x-matrix-market", "application/x-matrix-market"),
+    re.compile(rb"(?is)PK\x03\x04.{26}\w{1,40}\.npy|(\xef\xbb\xbf)?%%MatrixMarket").match,
+)
 WORKBOOK = Format(
     "workbook",
     "text.sheet",
@@ -184,7 +191,7 @@ CSV = Format(
     is_typed_by_hand=True,
 )
 
-FORMATS = (JSON, CSV, JSON_LINES, NPY, ARROW, PARQUET, WORKBOOK)
+FORMATS = (JSON, CSV, JSON_LINES, NPY, ARROW, PARQUET, SPARSE, WORKBOOK)
 WRITABLE = {format.name: format for format in (CSV, NPY, ARROW, PARQUET)}
 
 
@@ -194,6 +201,7 @@ _SNIFFED = (
     NPY,
     ARROW,
     PARQUET,
+    SPARSE,
     WORKBOOK,
     CSV,
 )  # the loosest signature comes last
@@ -241,6 +249,10 @@ def if_quick(body: Body, media_type: str) -> Format | None:
     if format is None and media_type in _UNDECLARED:
         format = _by_first_bytes(body)
     return format if format and format.reads_quickly(body) else None
+
+
+def may_be_sparse(json: Body) -> bool:
+    return not _ROWS_FIRST.match(json) and json.find(b'"indptr"') >= 0
 
 
 def may_expand(json: Body) -> bool:

@@ -42,6 +42,10 @@ def _in_memory(rows: Any, options: ReadOptions) -> Table:
     """Each goes to the reader that its kind of upload goes to, and so is read alike."""
     if isinstance(rows, np.ndarray):
         table = _read_array(rows, options)
+    elif hasattr(rows, "tocsr"):
+        from pcaserve.tables import sparse  # slow to import
+
+        table = sparse.from_scipy(rows, NO_LIMITS)
     elif isinstance(rows, list | tuple | Mapping):
         table = json.read_document(_plain(rows), options, NO_LIMITS)
     elif hasattr(rows, "columns") or hasattr(rows, "column_names"):

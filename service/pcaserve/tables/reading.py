@@ -13,14 +13,14 @@ from typing import BinaryIO, TypeVar
 import numpy as np
 
 from pcaserve.errors import InvalidError, PcaserveError, UnsupportedError
-from pcaserve.tables import formats, gzip, sample_sheet
+from pcaserve.tables import formats, gzip, json_slices, json_text, sample_sheet
 from pcaserve.tables.batches import in_step, join
 from pcaserve.tables.columns import ColumnOptions, Columns, choose
 from pcaserve.tables.formats import Format
 from pcaserve.tables.limits import Limits
 from pcaserve.tables.read_options import ReadOptions
 from pcaserve.tables.selection import serving
-from pcaserve.tables.sources import BodyFile, peek
+from pcaserve.tables.sources import Body, BodyFile, peek
 from pcaserve.tables.summaries import may_have_summaries, without_summaries
 from pcaserve.tables.table import Table
 from pcaserve.tables.text import blocks, reader
@@ -44,10 +44,12 @@ def read(
     """The table, and the options with any that came beside it."""
     if file.fields:
         options = options.joined(options.from_text(file.fields))
-    format = format or formats.identify(file.body, file.media_type)
+    is_quick, format = format is not None, format or formats.identify(file.body, file.media_type)
     given = _as_known(options, known, file.charset)
     if format.is_typed_by_hand:
         table = _read_grid(file, format, given, limits, None if options.transpose else known)
+    elif format is formats.JSON and not is_quick and (found := _read_csr(file.body, limits)):
+        table = found
     elif given.encoding and format is formats.JSON:
         table = format.codec.read(blocks.as_utf8(file.body, given.encoding), given, limits)
     else:
@@ -58,9 +60,19 @@ def read(
     return table, options
 
 
+def _read_csr(body: Body, limits: Limits) -> Table | None:
+    if not formats.may_be_sparse(body):
+        return None
+    from pcaserve.tables import sparse  # slow to import
+
+    limits.reserve(json_slices.BYTES_PER_PARSED_BYTE * len(body))
+    document = json_text.parse(body)
+    return sparse.from_document(document, limits) if sparse.is_csr(document) else None
+
+
 def read_labels(file: Upload, limits: Limits) -> Table:
     try:
-        return read(file, FOR_LABELS, limits)[0]
+        return read(file, FOR_LABELS, limits)[0].as_dense()
     except PcaserveError as error:
         error.file = "labels"
         error.remedies.clear()  # options are about the other table
@@ -125,7 +137,7 @@ def _whole(
     limits.check_expansion(size := file.seek(0, io.SEEK_END))
     limits.reserve(size)
     file.seek(0)
-    return read(unwrap(file.read(), content_type, "", limits), options, limits, known)[0]
+    return read(unwrap(file.read(), content_type, "", limits), options, limits, known)[0].as_dense()
 
 
 def at_most(parts: Iterable[Table], count: int | None) -> Iterator[Table]:

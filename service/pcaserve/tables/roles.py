@@ -32,7 +32,7 @@ _may_name_rows = re.compile(rf"(?i)id$|index|{_DATE}|^({_TIME}|yyyy)").search
 def judged(table: Table) -> Iterator[tuple[int, Role | None]]:
     """The columns that describe the rows. A role of None is a doubt: it may be record codes."""
     is_typed_by_hand = table.conventions.header is not None
-    if table.names is None and not is_typed_by_hand:
+    if table.is_sparse or (table.names is None and not is_typed_by_hand):
         return
     names = table.names or [""]
     for at, name in enumerate(names):

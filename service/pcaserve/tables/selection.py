@@ -3,12 +3,12 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 from pydantic import Field
 
-from pcaserve.engine.arrays import Flags, Floats, Positions, all_finite
+from pcaserve.engine.arrays import Flags, Floats, Positions, all_finite, dense
 from pcaserve.engine.blocks import map_spans
 from pcaserve.engine.impute import ImputeOptions, Method, impute
 from pcaserve.engine.moments import NARROW
@@ -189,7 +189,7 @@ class Selection:
                 " To analyse it, name it in features, or set literal=true.",
             )
         name = self.columns.names[0] if self.columns.names else None
-        if name is not None and counts_up(name, self.values[:, 0]):
+        if name is not None and not self.table.is_sparse and counts_up(name, self.values[:, 0]):
             yield Notice(
                 code="running_number",
                 message=f"The column {quoted(name)} counts up row by row, and was analysed."
@@ -313,6 +313,8 @@ def select(
             fault.remedies.append({"exclude": [table.key_of(fault.column or 0)]})
         raise fault
     values = table.values if columns.is_everything else _taken(table.values, columns.positions)
+    if table.is_sparse:
+        return _sparse(table, columns, values, na_values)
     if na_values:
         values = without_codes(values, na_values)
     complete = table.complete and not na_values
@@ -323,6 +325,18 @@ def select(
         what = "is NaN, infinite or too large for a float."
         raise table.fault("not_finite", what, row, columns.positions[feature])
     return Selection(table, columns, values, np.isnan(values))
+
+
+def _sparse(table: Table, columns: Columns, values: Any, na_values: Sequence[str]) -> Selection:
+    cells = without_codes(values.data[:, None], na_values) if na_values else values.data
+    if not all_finite(cells):
+        cell = int(np.isfinite(cells).argmin())
+        row, feature = values.place(cell)
+        if np.isinf(values.data[cell]):
+            raise table.fault("not_finite", "is infinite.", row, columns.positions[feature])
+        what = "is missing. A sparse table can't have gaps: fill it in, or send the table dense."
+        raise table.fault("missing_value", what, row, columns.positions[feature])
+    return Selection(table, columns, values, None)
 
 
 def _with_categories(
@@ -396,7 +410,7 @@ def _weights(table: Table, column: int, options: GapOptions) -> Floats:
     chosen = select(table, Columns(table.values.shape[1], [column], None), options.na_values)
     if options.missing != "drop":
         chosen.refuse_gaps("A row needs its weight. Fill it in, or use missing=drop.", "drop")
-    weights = chosen.values[:, 0].astype(np.float64)
+    weights = dense(chosen.values)[:, 0].astype(np.float64)
     if (weights < 0).any():
         what = "is negative. Weights are frequencies: 0 or more."
         raise table.fault("invalid_weights", what, int((weights < 0).argmax()), column)
@@ -409,7 +423,7 @@ def numbers_in(table: Table, column: int, na_values: Sequence[str]) -> Floats | 
     if at in source.labels and not source.labels[at].fault:
         return None
     numbers = select(source, Columns(source.values.shape[1], [at], None), na_values).values
-    return numbers[:, 0].astype(np.float64)
+    return dense(numbers)[:, 0].astype(np.float64)
 
 
 def _taken(values: Floats, positions: list[int]) -> Floats:

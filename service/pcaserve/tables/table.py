@@ -9,9 +9,10 @@ from typing import Any, Literal
 
 import numpy as np
 
-from pcaserve.engine.arrays import Floats, Positions
+from pcaserve.engine.arrays import Floats, Positions, dense
 from pcaserve.errors import InvalidError, PcaserveError, PlacedError, quoted
 from pcaserve.fields import Notice
+from pcaserve.tables.limits import Limits
 from pcaserve.tables.report import Reading
 
 Label = str | int | float | bool | None
@@ -49,6 +50,7 @@ class Conventions:
 
 
 FROM_A_PROGRAM = Conventions()
+DEFAULT_LIMITS = Limits()
 
 
 @dataclass(slots=True)
@@ -77,8 +79,20 @@ class Table:
     # The rows with a label such as Total, and any cell in such a row that isn't a number.
     captions: dict[int, str] = field(default_factory=dict)
     strays: dict[int, tuple[int, str]] = field(default_factory=dict)
+    limits: Limits = DEFAULT_LIMITS  # of a sparse table
     sample_sheet: "Table | None" = None  # row by row; its columns count on from this one's
     posted: "tuple[Table, list[int]] | None" = None  # if transposed: from what, and which columns
+
+    @property
+    def is_sparse(self) -> bool:
+        return not isinstance(self.values, np.ndarray)
+
+    def as_dense(self) -> "Table":
+        """For work that needs it so, within the limit of the request that it came in."""
+        if not self.is_sparse:
+            return self
+        self.limits.check(len(self.values), self.values.shape[1], "table, made dense for this,")
+        return replace(self, values=dense(self.values))
 
     def cells(self, column: int) -> Sequence[Label]:
         """A column as labels: whole numbers without a decimal point, and None for a gap."""
@@ -86,7 +100,7 @@ class Table:
             return self.sample_sheet.cells(column - self.values.shape[1])
         if column in self.labels:
             return self.labels[column].cells
-        values = self.values[:, column]
+        values = dense(self.values[:, column : column + 1])[:, 0]
         if np.abs(values).max() <= 2**53 and ((whole := values.astype(np.int64)) == values).all():
             return list(whole.tolist())
         return [
@@ -183,6 +197,13 @@ def bytes_of(cells: Sequence[Label]) -> int:
     distinct = {id(cell): cell for cell in sample}.values()
     own = sum(sys.getsizeof(cell) + BYTES_IN_A_SET for cell in distinct)
     return len(cells) * (BYTES_IN_LISTS + own // max(len(sample), 1))
+
+
+def needs_dense(what: str, remedy: str = "") -> InvalidError:
+    message = (
+        f"{what} would make the sparse table dense. {remedy or 'Send it dense, or do without.'}"
+    )
+    return InvalidError("needs_dense", message)
 
 
 def no_rows() -> InvalidError:

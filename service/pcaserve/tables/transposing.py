@@ -12,6 +12,10 @@ from pcaserve.tables.table import Label, Table
 
 def transposed(table: Table) -> Table:
     """Its rows' labels become the names, and its names the index."""
+    if table.is_sparse:
+        from pcaserve.tables import sparse
+
+        return sparse.transposed(table)
     for labels in table.labels.values():
         if labels.fault:
             raise labels.fault

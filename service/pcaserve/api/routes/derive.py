@@ -61,7 +61,9 @@ async def update_model(
         options = options.also_missing(model.options.na_values)
         more = await request.read_stream(options, options.over(model.options), model.columns)
     else:
-        table, options = await request.read_table(options, lambda table, _: table, model.columns)
+        table, options = await request.read_table(
+            options, lambda table, _: table.as_dense(), model.columns
+        )
         fold = partial(fold_tables, [table], options.over(model.options), request.limits)
         cost = costs.fold(model, len(table.values))
         more = await request.run(cost, lambda: fold(model.columns, of_model=True))

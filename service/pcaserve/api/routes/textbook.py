@@ -234,6 +234,7 @@ async def impute(
 
 
 def _whole_matrix(table: Table, options: EigenQuery) -> Selection:
+    table = table.as_dense()
     rows = select(table, choose(table, options), options.na_values, by_choice=True)
     rows.refuse_gaps("A matrix needs all its cells.")
     return rows

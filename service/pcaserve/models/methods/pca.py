@@ -188,7 +188,13 @@ class PcaMethod(Method):
 
     def shapes(self) -> Shapes:
         k, p = self.projection.components.shape
-        return {"rotated_loadings": (k, p), "score_map": (k, k), "turn": (k, k)}
+        dropped = (np.size(self.projection.dropped_ratio),)  # type: ignore[arg-type]
+        return {
+            "rotated_loadings": (k, p),
+            "score_map": (k, k),
+            "turn": (k, k),
+            "dropped_ratio": dropped,
+        }
 
     def flaws(self) -> Iterator[str]:
         components, limits = self.projection.components, self.limits

@@ -1,7 +1,7 @@
 """What a step of `prepare` must do."""
 
 from abc import ABC, abstractmethod
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -20,6 +20,7 @@ class Step(ABC):
     mixes_columns: ClassVar[bool] = False  # so that one gap spoils its row
     needs_order: ClassVar[bool] = False  # of the columns, each beside its neighbours
     keeps_columns: ClassVar[bool] = True
+    keeps_zeros = False  # so that sparse rows stay sparse
     lead = 0  # how many rows each result needs before its own
 
     def __init__(self, text: str, number: float | None) -> None:
@@ -34,6 +35,14 @@ class Step(ABC):
     @abstractmethod
     def apply(self, block: Floats) -> Floats:
         """On float64 rows, which it must not change. Gaps (NaN) stay gaps."""
+
+    def apply_sparse(self, rows: Any) -> Any:
+        """If it `keeps_zeros`. This serves a step that takes each cell alone."""
+        try:
+            return rows.with_cells(self.apply(rows.data[:, None]).ravel())
+        except PlacedError as error:
+            error.row, error.feature = rows.place(error.row)
+            raise
 
     def undo(self, block: Floats) -> Floats:
         raise NotImplementedError

@@ -16,6 +16,7 @@ class Log(Step):
 
     def configure(self, number: float | None) -> None:
         self._offset = number or 0.0
+        self.keeps_zeros = self._offset == 1 and not self.mixes_columns
         self._log, self._base = FUNCTIONS.get(self.name, (np.log, math.e))
 
     def apply(self, block: Floats) -> Floats:

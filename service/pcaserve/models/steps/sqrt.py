@@ -13,6 +13,7 @@ class Root(Step):
 
     def configure(self, number: float | None) -> None:
         self._offset = number or 0.0
+        self.keeps_zeros = self._offset == 0
 
     def apply(self, block: Floats) -> Floats:
         shifted = block + self._offset

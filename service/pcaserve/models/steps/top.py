@@ -1,7 +1,7 @@
 """`top:N`: the N columns of largest variance, in their own order. New rows keep the same ones."""
 
 from copy import copy
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -14,6 +14,7 @@ class Top(Step):
 
     work_per_cell = 10
     keeps_columns = False
+    keeps_zeros = True
     chosen: Positions | None = None
 
     def configure(self, number: float | None) -> None:
@@ -29,6 +30,9 @@ class Top(Step):
 
     def apply(self, block: Floats) -> Floats:
         return block if self.chosen is None else block.take(self.chosen, axis=1)
+
+    def apply_sparse(self, rows: Any) -> Any:
+        return self.apply(rows)
 
     def width_after(self, width: int) -> int:
         return width if self.chosen is None else len(self.chosen)
