@@ -15,7 +15,14 @@ def transform_request(arena, who, rows):
 
 
 def transforms(arena):
-    for count, columns, target in [(1, 52, 6), (1, 768, 5), (256, 768, 2.5)]:
+    for count, columns, target in [
+        (1, 52, 6),
+        (1, 768, 5),
+        (8, 384, 2),
+        (17, 384, 2),
+        (64, 384, 2),
+        (256, 768, 2.5),
+    ]:
         rows = table(count, columns, seed=1)
         contenders = arena.among("tuned", "usual", "mlserver")
         requests = {who: transform_request(arena, who, rows) for who in contenders}
@@ -26,7 +33,7 @@ def transforms(arena):
     path, body = f"{ours.path}?format=npy&dtype=float32", as_npy(rows.astype(np.float32))
     binary = {"pcaserve": Request(ours.server, path, body, "application/x-npy")}
     binary["tuned"] = requests["tuned"]
-    yield arena.race(f"{name}, float32 npy against JSON", binary, 10, small=True, tolerance=1e-5)
+    yield arena.race(f"{name}, float32 npy against JSON", binary, 15, small=True, tolerance=1e-5)
 
 
 def fits(arena):
@@ -40,7 +47,7 @@ def fits(arena):
         "fit 150 × 4, stored (peers: in memory)", requests(small, "store=true"), 2, small=True
     )
     name = f"fit 20,000 × 100, k = 10, {len(large) / 1e6:.0f} MB of JSON"
-    yield arena.race(name, requests(large, "n_components=10"), 3, small=False)
+    yield arena.race(name, requests(large, "n_components=10"), 4, small=False)
 
     memory = {}
     for who in arena.among("tuned", "usual"):

@@ -4,6 +4,7 @@ import io
 
 import numpy as np
 import orjson
+import scipy.sparse
 
 
 def table(rows, columns, seed=0, rank=None):
@@ -17,6 +18,20 @@ def table(rows, columns, seed=0, rank=None):
     values *= mixing.uniform(0.5, 2, columns)
     values += mixing.uniform(-10, 10, columns)
     return values
+
+
+def topics(rows, columns, words, count):
+    """Sparse counts: each row draws its words from two of `count` topics, by Zipf's law."""
+    random = np.random.default_rng(0)
+    popularity = 1 / np.arange(2, count + 2)
+    chosen = random.choice(count, 2 * rows, p=popularity / popularity.sum())
+    places = []
+    for topic in range(count):
+        rates = np.exp(1.5 * random.normal(size=columns)) / np.arange(1, columns + 1) ** 0.9
+        owners = np.repeat(np.flatnonzero(chosen == topic) // 2, words // 2)
+        places.append([owners, random.choice(columns, len(owners), p=rates / rates.sum())])
+    places = np.hstack(places)
+    return scipy.sparse.coo_array((np.ones(places.shape[1]), places), (rows, columns)).tocsr()
 
 
 def with_gaps(values, share):

@@ -72,6 +72,38 @@ def applying(arena):
     )
 
 
+def analyses(arena):
+    def pair(path, ours, body):
+        requests = arena.pair(path, body)
+        requests["pcaserve"].path = f"/v1/models?{ours}"
+        return requests
+
+    def apply_to(requests, action, rows, query=""):
+        for who, request in requests.items():
+            model = orjson.loads(request.send())["id"]
+            own = f"/v1/models/{model}/{action}?{query}"
+            request.path = own if who == "pcaserve" else f"/v1/own/{model}/{action}"
+            request.body = as_json(rows)
+
+    for count, columns in [(150, 20), (20_000, 100)]:
+        counts, small = np.rint(np.exp(table(count, columns) / 12 + 3)), count < 1000
+        ours = "prepare=total:1e4,log2:1,top:10&n_components=3&ddof=0"
+        requests = pair("/v1/prepared", f"{ours}&store=false", as_json(counts))
+        yield arena.race(f"fit {count:,} × {columns} with three steps", requests, 2, small=small)
+        requests = pair("/v1/prepared", ours, as_json(counts))
+        apply_to(requests, "transform", rows := counts[:1] if small else counts)
+        name = f"transform {len(rows):,} × {columns} with three steps"
+        yield arena.race(name, requests, 2, small=small)
+
+    for count in (1, 20_000):
+        requests = pair("/v1/monitor", "n_components=9&alpha=0.01&ddof=0", as_json(table(520, 52)))
+        rows = table(count, 52, seed=1)
+        rows[::10, 3] += 100
+        apply_to(requests, "diagnose", rows, "include=causes")
+        name = f"diagnose {count:,} × 52 with causes"
+        yield arena.race(name, requests, 2, small=count == 1, field="spe")
+
+
 def updates(arena):
     for (count, columns), small in SIZES.items():
         requests = arena.pair("/v1/incremental", as_json(table(count, columns)))

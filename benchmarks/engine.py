@@ -1,26 +1,24 @@
-"""The engine alone, beside scikit-learn's pipeline with all its BLAS threads."""
+"""The engine alone, through `pcaserve.fit`, beside other libraries with all their threads."""
 
 from functools import partial
 
 import numpy as np
-from sklearn.decomposition import PCA
 from sklearn.impute import KNNImputer
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
 
-from benchmarks.data import as_npy, table, with_gaps
+import pcaserve
+from benchmarks.data import as_npy, table, topics, with_gaps
 from benchmarks.measure import Row, added_memory, alternate, assert_agree
 from benchmarks.servers import Request
-from pcaserve.engine import pca
 from pcaserve.engine.impute import ImputeOptions, impute
 from pcaserve.engine.sample import Sample
 
 SHAPES = [
-    (1_000_000, 20, 5, 4),
-    (100_000, 100, 10, 2.5),
-    (50_000, 768, 128, 2),
-    (200, 20_000, 10, 4),
-    (5_000, 4_000, 10, 2.5),
+    (1_000_000, 20, 5, 2),
+    (100_000, 100, 10, 1.5),
+    (50_000, 768, 128, 1),
+    (20_000, 1_536, 256, 2),
+    (200, 20_000, 10, 2),
+    (5_000, 4_000, 10, 2),
 ]
 
 
@@ -44,23 +42,60 @@ def knn(arena):
 
 
 def engine(_):
+    from benchmarks.peers import libraries
+
     for rows, columns, count, target in SHAPES:
-        values = table(rows, columns)
-        ours = partial(pca.fit, Sample(values), pca.PcaOptions(n_components=count))
-        pipeline = make_pipeline(StandardScaler(), PCA(count, random_state=0))
-        theirs = partial(pipeline.fit, values)
-        exact = theirs()[1]._fit_svd_solver != "randomized"
-        np.testing.assert_allclose(
-            ours().explained_variance_ratio,
-            pipeline[1].explained_variance_ratio_,
-            rtol=1e-9 if exact else 0.05,
-        )
-        name = f"engine: fit {rows:,} × {columns:,}, k = {count}"
-        calls = {"pcaserve": ours, "scikit-learn": theirs}
-        if exact and columns > 500:
-            calls["bare"] = partial(gram_and_eigh, values)
-        yield Row(name, alternate(calls), target)
+        for dtype in (np.float64, np.float32):
+            values = table(rows, columns).astype(dtype)
+            fits = {"scikit-learn": libraries.scikit_learn}
+            if columns <= 4000:  # its covariance matrix would take minutes
+                fits["intelex"] = libraries.intelex
+            if dtype == np.float32:
+                fits["faiss"] = libraries.with_faiss
+            if 500 < columns < 2000:
+                fits["bare"] = libraries.bare
+            name = f"fit {rows:,} × {columns:,}, k = {count}, {dtype.__name__}"
+            yield race(name, values, count, fits, target, exact_eigenvalues(values, count))
 
 
-def gram_and_eigh(values):
-    return np.linalg.eigh(values.T @ values)
+def sparse(_):
+    from sklearn.feature_extraction.text import TfidfTransformer
+
+    from benchmarks.peers import libraries
+
+    texts = TfidfTransformer().fit_transform(topics(8853, 25_905, 100, 60))
+    for matrix, count in [(texts, 100), (topics(50_000, 2000, 224, 25).log1p(), 50)]:
+        rows, columns = matrix.shape
+        name = f"sparse {rows:,} × {columns:,}, {matrix.nnz / 1e6:.1f} million cells, k = {count}"
+        exact = libraries.arpack(matrix, count)
+        yield race(name, matrix, count, {"scikit-learn": libraries.arpack}, 2, exact)
+        yield race("the same", matrix, count, {"PROPACK": libraries.propack}, 1, exact)
+
+
+def robust(_):
+    """R isn't run here. Its times are those of rrcov's PcaHubert on a machine of the same kind."""
+    for rows, columns, seconds in [(2000, 50, 0.35), (20_000, 50, 3.7), (200, 5000, 0.43)]:
+        ours = partial(pcaserve.fit, table(rows, columns), method="robust", n_components=5)
+        times = alternate({"pcaserve": ours}) | {"rrcov, not side by side": seconds}
+        yield Row(f"robust {rows:,} × {columns:,}, k = 5", times, 3)
+
+
+def race(name, values, count, fits, target, exact):
+    """Each side's largest relative error in an eigenvalue stands beside its time."""
+    calls = {"pcaserve": partial(ours, values, count)}
+    calls |= {who: partial(fit, values, count) for who, fit in fits.items()}
+    errors = {who: np.abs(call() / exact - 1).max() for who, call in calls.items() if who != "bare"}
+    notes = {who: f"{error:.0e}" for who, error in errors.items()}
+    slow = [who for who, seconds in alternate(calls, 1).items() if seconds > 3]
+    times = alternate({who: call for who, call in calls.items() if who not in slow}, 5)
+    return Row(name, times | alternate({who: calls[who] for who in slow}, 1), target, notes=notes)
+
+
+def ours(values, count):
+    return pcaserve.fit(values, n_components=count, scaling="none", scores=False).explained_variance
+
+
+def exact_eigenvalues(values, count):
+    centred = values - values.mean(axis=0, dtype=np.float64)
+    tall = centred if len(centred) > centred.shape[1] else centred.T
+    return np.linalg.eigvalsh(tall.T @ tall)[::-1][:count] / (len(values) - 1)

@@ -22,7 +22,7 @@ from tests.support.server import HttpServer, free_port, pcaserve
 ROOT = Path(__file__).parent.parent
 MLSERVER = ROOT / ".venv-mlserver" / "bin"
 KEEP_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(32 << 20), "MALLOC_TRIM_THRESHOLD_": str(1 << 30)}
-MODELS = {52: 9, 768: 128}  # columns: components
+MODELS = {52: 9, 384: 64, 768: 128}  # columns: components
 
 
 @dataclass

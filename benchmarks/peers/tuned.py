@@ -150,11 +150,65 @@ async def reconstruct(model_id: str, request: Request):
 
 @app.post("/v1/models/{model_id}/diagnose")
 async def diagnose(model_id: str, request: Request):
-    scaler, pca = models[model_id]
-    z = scaler.transform(await posted(request))
+    _, t2, spe = statistics(models[model_id], await posted(request))
+    return answer(t2=t2, spe=spe)
+
+
+def log_shares(rows):
+    return np.log2(rows / rows.sum(axis=1, keepdims=True) * 1e4 + 1)
+
+
+@app.post("/v1/prepared")
+async def fit_prepared(request: Request):
+    rows = log_shares(await posted(request))
+    chosen = np.sort(np.argsort(-rows.var(axis=0))[:10])
+    fitted = fit_pipeline(rows[:, chosen], 3, store=True)
+    models[fitted["id"]].chosen = chosen
+    return answer(**fitted)
+
+
+@app.post("/v1/own/{model_id}/transform")
+async def transform_prepared(model_id: str, request: Request):
+    pipeline = models[model_id]
+    return answer(scores=pipeline.transform(log_shares(await posted(request))[:, pipeline.chosen]))
+
+
+def statistics(pipeline, rows):
+    scaler, pca = pipeline
+    z = scaler.transform(rows)
     scores = pca.transform(z)
     spe = ((z - pca.inverse_transform(scores)) ** 2).sum(axis=1)
-    return answer(t2=(scores**2 / pca.explained_variance_).sum(axis=1), spe=spe)
+    return z, (scores**2 / pca.explained_variance_).sum(axis=1), spe
+
+
+@app.post("/v1/monitor")
+async def fit_monitor(request: Request):
+    rows = await posted(request)
+    fitted = fit_pipeline(rows, 9, store=True, solver="full")
+    pipeline = models[fitted["id"]]
+    _, t2, spe = statistics(pipeline, rows)
+    pipeline.limits = 1.2 * np.quantile([t2, spe], 0.99, axis=1)
+    v, variances = pipeline[1].components_, pipeline[1].explained_variance_
+    off = np.eye(rows.shape[1]) - v.T @ v
+    pipeline.index = v.T / variances @ v / pipeline.limits[0] + off / pipeline.limits[1]
+    return answer(**fitted)
+
+
+@app.post("/v1/own/{model_id}/diagnose")
+async def diagnose_with_causes(model_id: str, request: Request):
+    pipeline, rows = models[model_id], await posted(request)
+    z, t2, spe = statistics(pipeline, rows)
+    over = np.flatnonzero((t2 > pipeline.limits[0]) | (spe > pipeline.limits[1]))
+    slopes = z[over] @ pipeline.index
+    changes = slopes / pipeline.index.diagonal()
+    shares = slopes * changes / np.vecdot(z[over], slopes)[:, None]
+    leading = np.argsort(-shares, axis=1)[:, :3]
+    wholes = (rows[over], rows[over] - changes * pipeline[0].scale_, shares)
+    parts = [leading.tolist(), *(np.take_along_axis(each, leading, 1).tolist() for each in wholes)]
+    causes, keys = [[] for _ in rows], ("column", "observed", "expected", "share")
+    for row, *found in zip(over.tolist(), *parts, strict=True):
+        causes[row] = [dict(zip(keys, each, strict=True)) for each in zip(*found, strict=True)]
+    return answer(t2=t2, spe=spe, causes=causes)
 
 
 @app.post("/v1/lda")

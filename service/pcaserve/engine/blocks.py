@@ -20,6 +20,7 @@ T = TypeVar("T")
 BLOCK_CELLS = 1 << 17
 SPAN_CELLS = 1 << 19
 MAX_SPANS = 8
+FOLD = 64
 
 
 def map_spans(work: Callable[[slice], T], rows: int, width: int, min_rows: int = 1) -> Iterator[T]:
@@ -35,8 +36,8 @@ def map_spans(work: Callable[[slice], T], rows: int, width: int, min_rows: int =
 
 def blocks(span: slice, width: int, min_rows: int = 1) -> Iterator[slice]:
     step = max(min_rows, BLOCK_CELLS // width)
-    if step > 64:
-        step -= step % 64  # so that `by_column` can fold the block
+    if step > FOLD:
+        step -= step % FOLD
     for at in range(span.start, span.stop, step):
         checkpoint()
         yield slice(at, min(at + step, span.stop))
@@ -73,9 +74,20 @@ def sum_rows(work: Callable[[Floats], Floats], rows: Floats, min_rows: int) -> F
 
 
 def by_column(operation: np.ufunc, block: Floats) -> Floats:
-    """`operation.reduce` down the columns. numpy is slow on short rows, so 64 are laid as one."""
-    rows, width = block.shape
-    if width < 128 and rows > 256 and rows % 64 == 0 and not block.flags.f_contiguous:
-        block = operation.reduce(block.reshape(-1, 64 * width)).reshape(64, width)
+    """`operation.reduce` down the columns."""
+    if _folds(block):
+        block = operation.reduce(block.reshape(-1, FOLD * block.shape[1])).reshape(FOLD, -1)
     reduced: Floats = operation.reduce(block)
     return reduced
+
+
+def minus(block: Floats, row: Floats) -> Floats:
+    if not _folds(block):
+        return block - row
+    return (block.reshape(-1, FOLD * len(row)) - np.tile(row, FOLD)).reshape(block.shape)
+
+
+def _folds(block: Floats) -> bool:
+    """numpy is slow on short rows, so several are laid end to end as one."""
+    rows, width = block.shape
+    return rows > 256 and width < 128 and rows % FOLD == 0 and not block.flags.f_contiguous

@@ -29,7 +29,13 @@ def basis_size(wanted: int, step: int) -> int:
 
 
 def leading_eigenpairs(
-    multiply: Multiply, size: int, wanted: int, budget: int, step: int = 0, removed: float = 0
+    multiply: Multiply,
+    size: int,
+    wanted: int,
+    budget: int,
+    step: int = 0,
+    removed: float = 0,
+    tolerance: float = TOLERANCE,
 ) -> tuple[Floats, Floats] | None:
     """The `wanted` largest eigenvalues of A, with their vectors as rows.
 
@@ -37,7 +43,7 @@ def leading_eigenpairs(
     but finds an eigenvalue only that many times, so one that comes so often calls for a large one.
     `removed` is the largest eigenvalue that was taken out of A, whose rounding remains.
     """
-    search = partial(_lanczos, multiply, size, wanted, budget, removed)
+    search = partial(_lanczos, multiply, size, wanted, budget, removed, tolerance)
     found = search(step or block_size(wanted))
     if found is None or not 0 < step < wanted:
         return found
@@ -47,7 +53,13 @@ def leading_eigenpairs(
 
 
 def _lanczos(
-    multiply: Multiply, size: int, wanted: int, budget: int, removed: float, step: int
+    multiply: Multiply,
+    size: int,
+    wanted: int,
+    budget: int,
+    removed: float,
+    tolerance: float,
+    step: int,
 ) -> tuple[Floats, Floats] | None:
     """The basis grows by a block at a time until every |Av − λv| is negligible."""
     random = np.random.default_rng(SEED)
@@ -73,7 +85,7 @@ def _lanczos(
             residuals = np.linalg.norm(rotation[:wanted, new] @ triangle.T, axis=1)
             largest = abs(values[0])
             rounding = 64 * EPSILON * max(largest, math.sqrt(largest) * math.sqrt(removed))
-            allowed = TOLERANCE * np.abs(values[:wanted]) + rounding
+            allowed = tolerance * np.abs(values[:wanted]) + rounding
             if used == size or (residuals <= allowed).all():
                 return values[:wanted], rotation[:wanted] @ basis[:used]
             is_near = (residuals <= NEAR * allowed).all()

@@ -2,11 +2,12 @@
 
 from dataclasses import dataclass, replace
 from functools import partial, reduce
+from typing import Any
 
 import numpy as np
 
 from pcaserve.engine.arrays import EPSILON, Floats, any_of, is_sparse, largest, smallest
-from pcaserve.engine.blocks import BLOCK_CELLS, blocks, by_column, map_spans
+from pcaserve.engine.blocks import BLOCK_CELLS, blocks, by_column, map_spans, minus
 from pcaserve.engine.sample import Sample
 from pcaserve.errors import InvalidError, PlacedError
 
@@ -14,7 +15,9 @@ from pcaserve.errors import InvalidError, PlacedError
 SAFE_EXPONENT = 300
 ORIGIN_ROWS = 64
 NARROW = 12
-_ONES = np.ones(BLOCK_CELLS)  # a product with these sums columns faster than `sum` does
+SHORT_RUN = 16
+# A product with these sums columns faster than `sum` does.
+_ONES: dict[int, Floats] = {8: np.ones(BLOCK_CELLS), 4: np.ones(BLOCK_CELLS, np.float32)}
 
 
 @dataclass(frozen=True)
@@ -35,6 +38,7 @@ class Moments:
     unit: Floats
     scatter: Floats
     indicators: int = 0  # as in a Sample
+    slip: Floats | float = 0.0  # how far float32 products have put each of the `squares` out
 
     @property
     def squares(self) -> Floats:
@@ -73,7 +77,10 @@ class Moments:
             scatter += part.scatter if same else part.scatter * products(ratio, ratio, scatter.ndim)
         offset = heavy.offset + gap * (light.count / count) * unit
         ulp = np.maximum(self.ulp, other.ulp)
-        return Moments(count, low, high, ulp, heavy.origin, offset, unit, scatter, self.indicators)
+        slip = self.slip + other.slip
+        return Moments(
+            count, low, high, ulp, heavy.origin, offset, unit, scatter, self.indicators, slip
+        )
 
 
 def products(left: Floats, right: Floats, ndim: int = 2) -> Floats:
@@ -82,8 +89,11 @@ def products(left: Floats, right: Floats, ndim: int = 2) -> Floats:
 
 
 @np.errstate(all="ignore")
-def summarize(sample: Sample, *, cross: bool = False) -> Moments:
-    """The sample's moments; with `cross`, including the products of different columns."""
+def summarize(sample: Sample, *, cross: bool = False, is_single: bool = False) -> Moments:
+    """The sample's moments; with `cross`, including the products of different columns.
+
+    With `is_single`, each block is multiplied in float32: see engine/single.py.
+    """
     sample = sample.weighed()
     if is_sparse(sample.values):
         from pcaserve.engine import sparse
@@ -91,7 +101,8 @@ def summarize(sample: Sample, *, cross: bool = False) -> Moments:
         moments = sparse.moments_of(sample)
     else:
         rows, width = sample.values.shape
-        summarize_span = partial(_summarize_span, sample, cross)
+        summarize_span = partial(_summarize_span, sample, cross, is_single)
+        # Each span has its own sum of products, and merging those isn't free.
         parts = map_spans(summarize_span, rows, width, 8 * width if cross else 64)
         moments = reduce(Moments.merge, parts)
     if sample.noise is not None:
@@ -99,12 +110,14 @@ def summarize(sample: Sample, *, cross: bool = False) -> Moments:
     return replace(moments, indicators=sample.indicators) if sample.indicators else moments
 
 
-def _summarize_span(sample: Sample, cross: bool, span: slice) -> Moments:
+def _summarize_span(sample: Sample, cross: bool, is_single: bool, span: slice) -> Moments:
     """One pass around a guess at the mean, and another only if the guess was poor."""
     spread = sample.values[span][:: max(1, (span.stop - span.start) // ORIGIN_ROWS)]
     first = spread[0].astype(np.float64)
     guess = first + _column_sums(spread - first) / float(len(spread))  # exact for a constant
-    moments = _sum_around(guess, None, sample, cross, span)
+    moments = _sum_around(
+        guess.astype(np.float32) if is_single else guess, None, sample, cross, span
+    )
     offset = moments.offset
     if _is_extreme(moments):
         if len(bad := np.argwhere(~np.isfinite(sample.values[span]))):
@@ -127,40 +140,62 @@ def _is_extreme(moments: Moments) -> bool:
 
 
 def _column_sums(rows: Floats) -> Floats:
-    return _ONES[: len(rows)].dot(rows)
+    return _ONES[rows.itemsize][: len(rows)].dot(rows)
 
 
 def _sum_around(
     origin: Floats, unit: Floats | None, sample: Sample, cross: bool, span: slice
 ) -> Moments:
+    """Each block is worked in the precision of `origin`."""
+    is_single = origin.itemsize == 4
+    slips: list[Any] = []
+
     def sum_block(block: slice) -> tuple[float, Floats, Floats, Floats, Floats]:
         rows = sample.values[block]
         if len(origin) < NARROW:  # numpy pays for each row, unless the columns are contiguous
             rows = np.asfortranarray(rows)
         low, high = by_column(np.minimum, rows), by_column(np.maximum, rows)
-        deviations = rows - origin if unit is None else rows / unit - origin / unit
+        deviations = minus(rows, origin) if unit is None else rows / unit - origin / unit
         if sample.weights is None:
             count, sums = float(len(rows)), _column_sums(deviations)
         else:
             count, sums = float(sample.weights[block].sum()), sample.weights[block] @ deviations
         d = sample.weighted(deviations, block)
-        return count, low, high, sums, d.T.dot(d) if cross else np.einsum("ij,ij->j", d, d)
+        scatter = d.T.dot(d) if cross else np.einsum("ij,ij->j", d, d)
+        if is_single:
+            slips.append(scatter.diagonal() - _careful_squares(d))
+        return count, low, high, sums, scatter
 
     # A wide product needs many rows a block to outweigh adding it to the total.
-    parts = map(sum_block, blocks(span, len(origin), min(4 * len(origin), 4096) if cross else 4))
+    least = min(4 * len(origin), 2048 if is_single else 4096) if cross else 4
+    parts = map(sum_block, blocks(span, len(origin), least))
     count, low, high, sums, scatter = next(parts)
+    if is_single:
+        sums, scatter = sums.astype(np.float64), scatter.astype(np.float64)
     for more_count, more_low, more_high, more_sums, more_scatter in parts:
         count, sums = count + more_count, sums + more_sums
         low, high = np.minimum(low, more_low), np.maximum(high, more_high)
         scatter += more_scatter
+    origin = origin.astype(np.float64) if is_single else origin
     offset = sums / count
     scatter -= products(sums, offset, scatter.ndim)
     low, high = low.astype(np.float64, copy=False), high.astype(np.float64, copy=False)
     size = np.minimum(np.maximum(-low, high), 2.0**1023)  # nothing lies above the largest float
     ulp = np.spacing(np.abs(size)) * (sample.precision / EPSILON)
     if unit is None:
-        return Moments(count, low, high, ulp, origin, offset, np.ones(len(origin)), scatter)
+        return Moments(
+            count, low, high, ulp, origin, offset, np.ones(len(origin)), scatter, 0, sum(slips, 0.0)
+        )
     return Moments(count, low, high, ulp, origin, offset * unit, unit, scatter)
+
+
+def _careful_squares(rows: Floats) -> Floats:
+    """Each column's, in float64 from runs so short that float32 loses next to nothing in them."""
+    whole = len(rows) - len(rows) % SHORT_RUN
+    runs = rows[:whole].reshape(SHORT_RUN, -1)
+    sums = np.einsum("ij,ij->j", runs, runs).reshape(-1, rows.shape[1])
+    rest = np.square(rows[whole:], dtype=np.float64)
+    return _column_sums(sums.astype(np.float64)) + _column_sums(rest)
 
 
 def unit_for(low: Floats, high: Floats) -> Floats:

@@ -1,12 +1,14 @@
 """Principal component analysis."""
 
 import math
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Literal, Self
 
 import numpy as np
 from pydantic import Field, model_validator
 
+from pcaserve.engine import single
 from pcaserve.engine.arrays import TINY, Floats, finite, out_of_range
 from pcaserve.engine.blocks import map_rows
 from pcaserve.engine.choice import ROUNDING, RULES, Rule
@@ -109,11 +111,15 @@ def fit(source: Source, options: PcaOptions, *, or_fewer: bool = False) -> Pca:
     if solver == "auto":
         solver = first_solver(min(source.rows, source.width), options.n_components)
 
-    z, scaler = scale(source, options, cross=solver == "eigh" and source.rows >= source.width)
-
-    for spectrum in spectra(z, solver, options.n_components, options.solver == "truncated"):
-        if count := _count(spectrum, z, options):
-            break
+    cross = solver == "eigh" and source.rows >= source.width
+    may_be_single = solver != "svd" and (options.n_components or options.variance)
+    if not (found := may_be_single and _in_single(source, options, solver, cross)):
+        z, scaler = scale(source, options, cross=cross)
+        for spectrum in spectra(z, solver, options.n_components, options.solver == "truncated"):
+            if count := _count(spectrum, z, options):
+                break
+    else:
+        z, scaler, spectrum, count = found
     if not count:
         raise InvalidError(
             "no_variance",
@@ -140,6 +146,20 @@ def fit(source: Source, options: PcaOptions, *, or_fewer: bool = False) -> Pca:
         dropped_ratio=_dropped(spectrum, count, z.total),
         reach=_reach(z.moments, scaler) if z.rows > LONG_ROWS else math.inf,
     )
+
+
+def _in_single(
+    source: Source, options: PcaOptions, solver: Solver, cross: bool
+) -> tuple[Scaled, Scaler, Spectrum, int] | None:
+    """None where float32 products don't pay, or turn out not to be accurate enough."""
+    if not single.is_worth_trying(source):
+        return None
+    with suppress(InvalidError, np.linalg.LinAlgError):  # float64 will say if it is real
+        z, scaler = scale(source, options, cross=cross, is_single=True)
+        spectrum = next(spectra(z, solver, options.n_components, options.solver == "truncated"))
+        if (count := _count(spectrum, z, options)) and single.is_accurate(z, spectrum, count):
+            return z, scaler, spectrum, count
+    return None
 
 
 def _dropped(spectrum: Spectrum, count: int, total: float) -> Floats | None:

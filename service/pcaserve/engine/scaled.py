@@ -23,8 +23,10 @@ class Scaled:
     of a float.
     """
 
-    def __init__(self, source: Source, moments: Moments, scaler: Scaler) -> None:
-        self.source, self.moments = source, moments
+    def __init__(
+        self, source: Source, moments: Moments, scaler: Scaler, *, is_single: bool = False
+    ) -> None:
+        self.source, self.moments, self.is_single = source, moments, is_single
         if not (gain := gain_for(scaler)):
             raise InvalidError(
                 "no_variance",
@@ -55,7 +57,7 @@ class Scaled:
         sample = self.source
         if isinstance(sample, Summary):
             return self._scaled_factor(sample.factor)
-        z = np.empty((self.rows, self.width))
+        z = np.empty((self.rows, self.width), np.float32 if self.is_single else np.float64)
 
         def fill(span: slice) -> None:
             for block in blocks(span, self.width):
@@ -75,7 +77,7 @@ class Scaled:
         if self._gram is None:
             side = self.tall.shape[1]
             least = min(4 * side, max(side // 2, 1024))  # outweighs adding up side² numbers
-            self._gram = sum_rows(lambda rows: rows.T @ rows, self.tall, least)
+            self._gram = sum_rows(_gram_of, self.tall, least)
         return self._gram
 
     def factor(self) -> Floats:
@@ -92,6 +94,11 @@ class Scaled:
         return np.vstack([scaled, math.sqrt(self.moments.count) * mean])
 
 
+def _gram_of(rows: Floats) -> Floats:
+    rows = rows.astype(np.float64, copy=False)
+    return rows.T @ rows
+
+
 def gain_for(scaler: Scaler) -> float:
     """What z must be divided by for its squares to stay in range; 0 if z is all zeros."""
     sizes = scaler.std if scaler.center else np.maximum(scaler.std, np.abs(scaler.mean))
@@ -101,12 +108,14 @@ def gain_for(scaler: Scaler) -> float:
     return size and (1.0 if is_safe else float(power_of_two(size)))
 
 
-def scale(source: Source, options: ScalingOptions, *, cross: bool = False) -> tuple[Scaled, Scaler]:
+def scale(
+    source: Source, options: ScalingOptions, *, cross: bool = False, is_single: bool = False
+) -> tuple[Scaled, Scaler]:
     """z, and the scaler that makes it. With `cross`, zᵀz comes from the same pass over the rows."""
     if isinstance(source, Summary):
         moments = source.moments
     else:
         source = source.weighed()
-        moments = summarize(source, cross=cross)
+        moments = summarize(source, cross=cross, is_single=is_single and cross)
     scaler = Scaler.of(moments, options)
-    return Scaled(source, moments, scaler), scaler
+    return Scaled(source, moments, scaler, is_single=is_single), scaler

@@ -9,7 +9,7 @@ import numpy as np
 
 from pcaserve.engine.arrays import EPSILON, Floats, any_of
 from pcaserve.engine.blocks import map_rows, sum_rows
-from pcaserve.engine.krylov import block_size, leading_eigenpairs
+from pcaserve.engine.krylov import TOLERANCE, block_size, leading_eigenpairs
 from pcaserve.engine.scaled import Scaled
 from pcaserve.scheduling.tasks import checkpoint
 
@@ -83,9 +83,14 @@ def _by_iteration(z: Scaled, wanted: int, patience: int) -> Spectrum | None:
         if products > side // 16:  # a flat spectrum: forming zᵀz will now pay
             return map_rows(lambda rows: rows @ block, z.gram, len(vectors), 64).T
         # Both products use the same rows while they are in the cache.
-        return sum_rows(lambda rows: (rows @ block).T @ rows, z.tall, 64)
+        block = block.astype(z.tall.dtype, copy=False)
+        return sum_rows(
+            lambda rows: ((rows @ block).T @ rows).astype(float, copy=False), z.tall, 64
+        )
 
-    pairs = leading_eigenpairs(multiply, side, wanted, patience * side)
+    pairs = leading_eigenpairs(
+        multiply, side, wanted, patience * side, tolerance=1e-7 if z.is_single else TOLERANCE
+    )
     return pairs and _from_eigenpairs(z, "truncated", pairs[0], pairs[1].T)
 
 

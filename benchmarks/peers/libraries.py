@@ -1,0 +1,46 @@
+"""The fastest libraries for a PCA, each without a scaler. Each gives the eigenvalues."""
+
+import faiss
+import numpy as np
+from scipy.sparse.linalg import LinearOperator, svds
+from sklearn.decomposition import PCA
+from sklearnex.decomposition import PCA as IntelPCA  # noqa: N811 (a class)
+from threadpoolctl import threadpool_limits
+
+
+def scikit_learn(values, count):
+    return PCA(count, random_state=0).fit(values).explained_variance_
+
+
+def intelex(values, count):
+    return IntelPCA(count, random_state=0).fit(values).explained_variance_
+
+
+def with_faiss(values, count):
+    """It takes only float32, and at most a thousand rows a column unless it is told otherwise."""
+    pca = faiss.PCAMatrix(values.shape[1], count)
+    pca.max_points_per_d = len(values)
+    pca.train(values)
+    return faiss.vector_to_array(pca.eigenvalues)[:count] / (len(values) - 1)
+
+
+def bare(values, count):
+    return np.linalg.eigh(values.T @ values)[0][::-1][:count]
+
+
+def arpack(matrix, count):
+    with threadpool_limits(1):  # which is quicker than its default
+        return PCA(count, svd_solver="arpack").fit(matrix).explained_variance_
+
+
+def propack(matrix, count):
+    mean, transposed = np.asarray(matrix.mean(axis=0)).ravel(), matrix.T
+    centred = LinearOperator(
+        matrix.shape,
+        matvec=lambda vector: matrix @ vector - mean @ vector,
+        rmatvec=lambda vector: transposed @ vector - mean * vector.sum(),
+        dtype=float,
+    )
+    with threadpool_limits(1):
+        values = svds(centred, count, solver="propack", maxiter=1000, rng=0)[1]
+    return np.sort(values)[::-1] ** 2 / (matrix.shape[0] - 1)
