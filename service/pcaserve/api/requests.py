@@ -307,9 +307,8 @@ class ApiRequest(Request):
             self._watcher = self._watcher or asyncio.create_task(self._stop_when_client_goes())
 
     async def _stop_when_client_goes(self) -> None:
-        while (await self.receive())["type"] != "http.disconnect":
-            pass
-        self.task.stop(ClientDisconnect())
+        if (await self.receive())["type"] == "http.disconnect":
+            self.task.stop(ClientDisconnect())
 
     @property
     def task(self) -> Task:
