@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 from pydantic import Field
@@ -11,10 +11,14 @@ from pydantic import Field
 from pcaserve.errors import InvalidError, quoted, suggestion
 from pcaserve.options import Options
 from pcaserve.tables import roles
+from pcaserve.tables.read_options import ReadOptions
 from pcaserve.tables.report import Reason
-from pcaserve.tables.table import FROM_A_PROGRAM, Conventions, Table
+from pcaserve.tables.table import FROM_A_PROGRAM, Conventions, Table, VectorColumn
 
 Column = int | str
+Reading = TypeVar("Reading", bound=ReadOptions)
+
+_VECTOR_HINT = " If one column holds each row's whole vector, name it with vector."
 
 
 class ColumnOptions(Options):
@@ -49,6 +53,7 @@ class Columns:
     conventions: Conventions = FROM_A_PROGRAM
     na_values: Sequence[str] = ()
     levels: Sequence[Sequence[str]] = ()  # of the last few, which are categories
+    vector: str | None = None  # the posted column whose entries these are
 
     @cached_property
     def is_everything(self) -> bool:
@@ -63,16 +68,26 @@ class Columns:
         names = self.names and [self.names[at] for at in features]
         return replace(self, positions=[self.positions[at] for at in features], names=names)
 
+    def reading(self, options: Reading) -> Reading:
+        """The options, with what helps to read later rows alike."""
+        if self.vector:
+            options = options.model_copy(update={"fitted_vector": self.vector})
+        return options.also_missing(self.na_values) if self.na_values else options
+
     def find_in(self, table: Table) -> "Columns":
         """These columns in another table: by name if both sides have names, else by position."""
         width = table.values.shape[1]
+        if table.vector:
+            return self._in_vector(table.vector, width)
+        if self.vector is not None:
+            return self._entries.find_in(table)
         if self.names is not None and table.names is not None:
             found = self._by_name(self.names, table.names)
         elif table.is_keyed and width > 1:
             raise InvalidError(
                 "no_column_names",
                 "The model's columns have no names, and the keys of a JSON object have no order."
-                " Send each row as a list.",
+                f" Send each row as a list.{_VECTOR_HINT}",
             )
         elif width == self.width:
             found = self
@@ -83,11 +98,28 @@ class Columns:
             raise InvalidError(
                 "wrong_width",
                 f"The rows have {width} columns. The model takes the {self.width} that it was"
-                f" fitted on{analysed}.",
+                f" fitted on{analysed}.{_VECTOR_HINT if table.names and not self.names else ''}",
             )
         if table.labels or table.conventions is not FROM_A_PROGRAM:
             self._check_units(table, found)
         return found
+
+    def _in_vector(self, vector: VectorColumn, width: int) -> "Columns":
+        """A vector stands for a plain row, whatever its column is called."""
+        count = len(self.positions)
+        if vector.width == count:
+            positions = list(range(count))
+        elif vector.width == self.width and self.vector is None:
+            positions = self.positions
+        else:
+            detail = f"The vectors have {vector.width:,} numbers, and the model takes {count:,}."
+            raise InvalidError("wrong_width", detail)
+        return Columns(width, positions, self.names, levels=self.levels)
+
+    @cached_property
+    def _entries(self) -> "Columns":
+        """A vector's entries, without the labels that stood beside it."""
+        return Columns(len(self.positions), list(range(len(self.positions))), None)
 
     def _by_name(self, wanted: list[str], names: Sequence[str]) -> "Columns":
         if self.is_everything and names == wanted:
@@ -132,6 +164,8 @@ def choose(
     width = table.values.shape[1]
     left_out: dict[int, str] = dict.fromkeys(locate(table, options.exclude, "exclude"), "excluded")
     left_out |= serving or {}
+    if table.vector:
+        return _of_vector(table, table.vector, options, left_out)
     carried: list[Carried] = []
     is_literal = options.__dict__.get("literal")
     categories = _categories(table, options, left_out)
@@ -159,6 +193,22 @@ def choose(
     if is_literal:
         conventions = replace(conventions, literal=True)
     return Columns(width, positions, names, carried, conventions, na_values, [()] * len(categories))
+
+
+def _of_vector(
+    table: Table, vector: VectorColumn, options: ColumnOptions, left_out: Mapping[int, str]
+) -> Columns:
+    """All its entries. They have no names, so that the model takes vectors in any form."""
+    chooses = options.features or options.__dict__.get("categorical")
+    if chooses or any(at < vector.width for at in left_out):
+        raise InvalidError(
+            "conflicting_options",
+            "A vector is analysed whole and alone, so features and categorical don't apply, and no"
+            " option can name one of its entries.",
+        )
+    width, entries = table.values.shape[1], list(range(vector.width))
+    na_values = options.__dict__.get("na_values", ())
+    return Columns(width, entries, None, na_values=na_values, vector=vector.name)
 
 
 def _categories(table: Table, options: ColumnOptions, left_out: Mapping[int, str]) -> list[int]:

@@ -1,18 +1,19 @@
 """JSON: rows, records or columns, bare or as `data` beside `columns`, `index` and options.
 
 Numbers go to the bulk reader, `json_dense`, and whatever that declines to the explaining reader,
-`json_cells`. `json_slices` cuts a long document up for both.
+`json_cells`. `json_slices` cuts a long document up for both. Records may hold whole vectors
+(`json_vectors`), as those of an embeddings API do (`json_reply`).
 """
 
 import re
-from collections.abc import Iterator
-from itertools import pairwise
+from collections.abc import Iterable, Iterator
+from itertools import chain, pairwise
 from typing import Any, BinaryIO
 
 import numpy as np
 
 from pcaserve.errors import InvalidError, UnreadableError, UnsupportedError, quoted, suggestion
-from pcaserve.tables import json_cells, json_columns, json_dense
+from pcaserve.tables import json_cells, json_columns, json_dense, json_reply, json_vectors
 from pcaserve.tables.json_cells import Slice
 from pcaserve.tables.json_slices import BYTES_PER_PARSED_BYTE, Slices
 from pcaserve.tables.json_text import parse
@@ -25,6 +26,8 @@ Envelope = dict[str, Any]  # `data` and the keys beside it
 
 WHOLE_BYTES = 1 << 19  # a longer body is read in slices
 _TABLE_KEYS = {"data", "columns", "index", "schema"}
+_READING_KEYS = {"na_values", "max_rows", "vector"}
+_FIT_KEYS = {"weights", "supplementary"}  # these keep a column beside a vector as numbers
 _BRACE = ord("}")
 _PLAIN = re.compile(rb'(\{"data": ?)?\[(?:(\[)|[-\d])')
 _RECORDS = re.compile(rb'(\{"data": ?)?\[\{')
@@ -44,7 +47,10 @@ def read(body: Body, options: ReadOptions, limits: Limits) -> Table:
     if len(body) > WHOLE_BYTES and (table := _read_sliced(body, options, limits)):
         return table
     limits.reserve(BYTES_PER_PARSED_BYTE * len(body))
-    return read_document(parse(body), options, limits)
+    if len(body) < json_vectors.MIN_BYTES:
+        return read_document(parse(body), options, limits)
+    key = json_vectors.likely_key(body, options)
+    return read_document(json_vectors.parse(body, key, limits), options, limits)
 
 
 def read_document(document: Any, options: ReadOptions, limits: Limits) -> Table:
@@ -52,13 +58,24 @@ def read_document(document: Any, options: ReadOptions, limits: Limits) -> Table:
     data, names, reading = envelope["data"], _names(envelope), _reading(envelope, options)
     if not isinstance(data, list | dict):
         raise InvalidError("not_a_table", f"The data isn't a list or an object. {_EXAMPLE}")
-    if isinstance(data, dict) and not {list, dict}.isdisjoint(map(type, data.values())):
+    if isinstance(data, dict) and _has_columns(data, reading):
         return _finish(json_columns.read(data, names, reading, limits), envelope, options)
     rows: Any = data if _has_rows(data) else [data]
+    if json_reply.is_reply(envelope, rows[0]):
+        return _finish_reply(json_reply.read(lambda: [Slice(rows)], limits), envelope, options)
     if (options.is_matrix or envelope.get("matrix")) and set(map(type, rows)) == {list}:
         rows = _squared(rows, limits)
     table = json_cells.read(lambda: [Slice(rows)], reading, limits, names)
     return _finish(table, envelope, options)
+
+
+def _has_columns(data: dict[str, Any], options: ReadOptions) -> bool:
+    """Or else it is one record, which may have a list as its vector."""
+    if {list, dict}.isdisjoint(map(type, data.values())):
+        return False
+    vector = data.get(options.vector or options.fitted_vector or "")
+    is_one_vector = isinstance(vector, list) and bool(vector) and type(vector[0]) in (int, float)
+    return not (is_one_vector or isinstance(vector, str))
 
 
 def _squared(rows: list[list[Any]], limits: Limits) -> list[list[Any]]:
@@ -80,11 +97,28 @@ def read_batches(file: BinaryIO, options: ReadOptions, limits: Limits) -> Iterat
         )
     if before is None:
         raise InvalidError("not_a_table", "The body has no rows. Stream a list of rows or records.")
-    for table in json_cells.read_batches(slices, options, limits, _names(before)):
+    slices.vector_key = json_vectors.likely_key(slices.text, options)
+    first, parts = _with_first_row(slices)
+    if json_reply.is_reply(before, first):
+        yield json_reply.read(lambda: parts, limits)
+        _refuse_late(json_reply.options_in(_envelope(slices.document(), options), options))
+        return
+    for table in json_cells.read_batches(parts, options, limits, _names(before)):
         _mark_primary_key(table, before)
         yield table
     in_time = {"data", "index"} | (before.keys() & _TABLE_KEYS)
-    for key in _envelope(slices.document(), options).keys() - in_time:
+    _refuse_late(_envelope(slices.document(), options).keys() - in_time)
+
+
+def _with_first_row(slices: Slices) -> tuple[Any, Iterator[Slice]]:
+    """The first row, and slices that still start with it."""
+    parts = iter(slices)
+    head = next(parts)
+    return head.parsed()[0], chain([head], parts)
+
+
+def _refuse_late(keys: Iterable[str]) -> None:
+    for key in keys:
         remedy = f"put {key} before data" if key in _TABLE_KEYS else "give options in the query"
         detail = f"{quoted(key)} comes too late: in a stream, {remedy}."
         raise InvalidError("invalid_option", detail)
@@ -117,6 +151,8 @@ def _read_numbers(body: Body, options: ReadOptions, limits: Limits) -> Table | N
     envelope = document if isinstance(document, dict) else {"data": document}
     if envelope.get("data") != []:  # what was cut out belonged to something else
         return None
+    if "columns" in envelope and _reading(envelope, options).vector:  # which is yet to be refused
+        return None
     if max_rows := _reading(envelope, options).max_rows:
         table.values = table.values[:max_rows].copy()
     return _finish(table, envelope, options)
@@ -128,9 +164,17 @@ def _read_sliced(body: Body, options: ReadOptions, limits: Limits) -> Table | No
     if before is None:
         return None
 
+    vector_key = slices.vector_key = json_vectors.likely_key(body, options)
+    if vector_key:
+        first, parts = _with_first_row(slices)
+        if json_reply.is_reply(before, first):
+            reply = json_reply.read(lambda: parts, limits)
+            return _finish_reply(reply, _envelope(slices.document(), options), options)
+
     def restart() -> Slices:
         nonlocal slices
         slices = Slices(body, limits)
+        slices.vector_key = vector_key
         return slices
 
     def read_with(keys: Envelope) -> Table:
@@ -140,13 +184,17 @@ def _read_sliced(body: Body, options: ReadOptions, limits: Limits) -> Table | No
     try:
         table = read_with(before)
     except InvalidError:
-        if body.rfind(b'"max_rows"') < 0:  # or else the fault may lie in rows that don't count
+        # A key after the rows may put the fault among rows that don't count, or explain it.
+        excuses = [b'"max_rows"', b'"vector"', *([b'"columns"'] if vector_key else [])]
+        if all(body.rfind(key) < 0 for key in excuses):
             raise
     envelope = _envelope(slices.document(), options)
     late = envelope.keys() - before.keys()
-    if table is None or late & {"na_values", "max_rows"}:
+    if table is None or late & _READING_KEYS or (table.vector and late & _FIT_KEYS):
         table = read_with(envelope)  # what followed the rows changes how they are read
-    elif "columns" in late and (table.names or any(each.fault for each in table.labels.values())):
+    elif "columns" in late and (
+        table.names or vector_key or any(each.fault for each in table.labels.values())
+    ):
         table = read_with(envelope)  # it chooses among keys, or names a fault's column
     return _finish(table, envelope, options)
 
@@ -172,11 +220,19 @@ def _has_rows(data: Any) -> bool:
 
 def _reading(envelope: Envelope, options: ReadOptions) -> ReadOptions:
     """With the options beside `data` that change how it is read. They are validated later."""
+    if len(envelope) == 1:
+        return options
     changes: dict[str, Any] = {}
     if isinstance(na_values := envelope.get("na_values"), list):
         changes["na_values"] = [*options.na_values, *map(str, na_values)]
     if type(max_rows := envelope.get("max_rows")) is int and max_rows > 0:
         changes["max_rows"] = max_rows
+    if type(vector := envelope.get("vector")) in (str, int):
+        changes["vector"] = str(vector)
+    if type(weights := envelope.get("weights")) in (str, int):
+        changes["weights"] = weights
+    if isinstance(supplementary := envelope.get("supplementary"), list):
+        changes["supplementary"] = supplementary
     return options.model_copy(update=changes) if changes else options
 
 
@@ -196,12 +252,17 @@ def _finish(table: Table, envelope: Envelope, options: ReadOptions) -> Table:
     table.options = {key: value for key, value in envelope.items() if key not in _TABLE_KEYS}
     if rows == 1:
         _refuse_columns_beside_data(table, options)
-    if (names := _names(envelope)) is not None:
+    if table.vector is None and (names := _names(envelope)) is not None:
         json_cells.check_names(names, width)
         table.names = names
     if (index := envelope.get("index")) is not None:
         table.index = _checked_index(index, rows, _reading(envelope, options).max_rows)
     _mark_primary_key(table, envelope)
+    return table
+
+
+def _finish_reply(table: Table, envelope: Envelope, options: ReadOptions) -> Table:
+    table.options = json_reply.options_in(envelope, options)
     return table
 
 

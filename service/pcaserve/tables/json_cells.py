@@ -3,28 +3,28 @@
 The type of each cell is checked, because numpy would take `true` and "2" for numbers.
 """
 
-import math
 import sys
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import chain
 from operator import itemgetter
-from types import NoneType
 from typing import Any, NamedTuple
 
 import numpy as np
 import orjson
 
-from pcaserve.engine.arrays import Floats
 from pcaserve.errors import InvalidError, PlacedError, UnreadableError, quoted
+from pcaserve.tables import vectors
 from pcaserve.tables.batches import in_step, join, move
 from pcaserve.tables.cells import put_objects
+from pcaserve.tables.json_numbers import NUMERIC, as_floats
 from pcaserve.tables.limits import Limits
 from pcaserve.tables.read_options import ReadOptions
-from pcaserve.tables.table import Table
+from pcaserve.tables.table import Label, Table
+from pcaserve.tables.vectors import VectorReader
 
 TURN_SECONDS = 0.005
-_NUMERIC = {float, int, NoneType}
+_NESTED = {list, dict, np.ndarray}  # a long list may have been parsed as an array
 
 Names = Sequence[str] | None  # they name the cells of lists, and choose among the keys of records
 
@@ -69,16 +69,21 @@ def fill_columns(table: Table, columns: Iterable[Sequence[Any]], options: ReadOp
     gaps = set(options.na_values)
     for column, cells in enumerate(columns):
         kinds = set(map(type, cells))
-        if kinds & {list, dict}:
-            row = next(at for at, cell in enumerate(cells) if isinstance(cell, list | dict))
-            raise table.fault("not_a_number", "is a list or an object, not a number.", row, column)
+        if kinds & _NESTED:
+            raise _nested(table, cells, column)
         if gaps and str in kinds:
             cells = [None if type(cell) is str and cell in gaps else cell for cell in cells]
             kinds = set(map(type, cells))
         if any(issubclass(kind, str | bool) for kind in kinds):
             put_objects(table, column, checked_text(list(cells)))
         else:
-            table.values[:, column] = _floats([cells])
+            table.values[:, column] = as_floats([cells])
+
+
+def with_vectors(reader: VectorReader, columns: Iterable[Sequence[Any]], names: Names) -> Table:
+    named = [(names[at] if names else str(at), cells) for at, cells in enumerate(columns)]
+    _, cells = named.pop(reader.position)
+    return reader.from_cells(cells, [(name, _as_labels(column)) for name, column in named])
 
 
 def empty_table(rows: int, width: int, names: Names, limits: Limits) -> Table:
@@ -97,10 +102,31 @@ def check_names(names: Names, width: int) -> None:
 def checked_text(values: list[Any]) -> list[Any]:
     """JSON can spell half of a surrogate pair, or a huge integer, which no reply could hold."""
     try:
-        orjson.dumps(values)
+        orjson.dumps(values, option=orjson.OPT_SERIALIZE_NUMPY)
     except orjson.JSONEncodeError as error:
         raise UnreadableError("invalid_json", f"A name or label is unusable: {error}.") from None
     return values
+
+
+def _nested(table: Table, cells: Sequence[Any], column: int) -> PlacedError:
+    row = next(at for at, cell in enumerate(cells) if type(cell) in _NESTED)
+    fault = table.fault("not_a_number", "is a list or an object, not a number.", row, column)
+    if table.names and row == 0 and type(cells[row]) is not dict:
+        fault.hints.append("If it is the row's whole vector, name its column with vector.")
+        fault.settled_by({"vector": table.names[column][:200]})
+    return fault
+
+
+def _as_text(cell: Any) -> str:
+    return orjson.dumps(cell, option=orjson.OPT_SERIALIZE_NUMPY).decode()
+
+
+def _as_labels(cells: Sequence[Any]) -> list[Label]:
+    """A list or an object, such as a record's metadata, travels as its JSON text."""
+    labels = checked_text(list(cells))
+    if not _NESTED.isdisjoint(map(type, labels)):
+        return [_as_text(cell) if type(cell) in _NESTED else cell for cell in labels]
+    return labels
 
 
 def _first_rows(slices: Iterable[Slice], wanted: int | None) -> Iterator[Slice]:
@@ -121,6 +147,7 @@ def _tables(
     slices: Iterable[Slice], options: ReadOptions, limits: Limits, names: Names
 ) -> Iterator[Table]:
     first, offset, is_chosen = None, 0, names is not None
+    reader = None
     pause_at = time.monotonic() + TURN_SECONDS
     for part in slices:
         if time.monotonic() > pause_at:
@@ -135,7 +162,11 @@ def _tables(
                 check_names(names, len(first))
             elif not is_chosen:
                 names = _keys(rows, names)
-            if isinstance(part.rows, Table):
+            if not offset and (at := vectors.find(options, names, len(rows[0]))) is not None:
+                reader = VectorReader(names, at, options, limits)
+            if reader:
+                table = with_vectors(reader, _columns(part, names, limits), names)
+            elif isinstance(part.rows, Table):
                 table = _by_name(part.rows, names, limits)
             else:
                 table = _tabulate(rows, names, options, limits)
@@ -177,6 +208,17 @@ def _keys(records: list[Any], known: Names) -> Sequence[str]:
     return known
 
 
+def _columns(part: Slice, names: Names, limits: Limits) -> Iterable[Sequence[Any]]:
+    if isinstance(part.rows, Table):  # numbers and nulls alone, so these rows have no vector
+        numbers = _by_name(part.rows, names, limits)
+        return map(numbers.cells, range(numbers.values.shape[1]))
+    rows = part.rows
+    if names and type(rows[0]) is dict:
+        limits.check(len(rows), len(names))
+        rows = _record_cells(rows, names)
+    return zip(*rows, strict=True)
+
+
 def _by_name(numbers: Table, names: Names, limits: Limits) -> Table:
     if names is None or numbers.names in (None, names):
         limits.check(*numbers.values.shape)
@@ -192,8 +234,8 @@ def _tabulate(rows: list[Any], names: Names, options: ReadOptions, limits: Limit
     table = empty_table(len(rows), len(rows[0] if names is None else names), names, limits)
     if names and type(rows[0]) is dict:
         rows = _record_cells(rows, names)
-    if set(map(type, chain.from_iterable(rows))) <= _NUMERIC:
-        table.values = _floats(rows)
+    if set(map(type, chain.from_iterable(rows))) <= NUMERIC:
+        table.values = as_floats(rows)
     else:
         fill_columns(table, zip(*rows, strict=True), options)
     return table
@@ -206,14 +248,6 @@ def _record_cells(records: list[dict[str, Any]], names: Sequence[str]) -> list[A
         except KeyError:
             pass
     return [list(map(record.get, names)) for record in records]  # an absent key is a gap
-
-
-def _floats(rows: list[Any]) -> Floats:
-    try:
-        return np.array(rows, dtype=np.float64)
-    except OverflowError:  # an integer of over 308 digits
-        limit = sys.float_info.max
-        return _floats([[math.inf if c and abs(c) > limit else c for c in row] for row in rows])
 
 
 def _at_line(fault: InvalidError, lines: list[int] | None) -> InvalidError:

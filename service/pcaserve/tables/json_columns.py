@@ -1,12 +1,13 @@
 """JSON by columns: `{"a": [1, 2]}`, or `{"a": {"0": 1, "1": 2}}` as pandas writes by default."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from itertools import chain
 from types import NoneType
 from typing import Any
 
 from pcaserve.errors import InvalidError, PlacedError, quoted
-from pcaserve.tables import json_cells
+from pcaserve.tables import json_cells, vectors
 from pcaserve.tables.limits import Limits
 from pcaserve.tables.notation import looks_numeric
 from pcaserve.tables.read_options import ReadOptions
@@ -27,7 +28,8 @@ def are_columns(document: dict[str, Any], options: ReadOptions) -> bool:
         first_cells = [next(iter(column.values()), None) for column in document.values()]
     else:
         return False
-    return not any(isinstance(cell, list | dict) for cell in first_cells)
+    has_vectors = (options.vector or options.fitted_vector) in document
+    return has_vectors or not any(isinstance(cell, list | dict) for cell in first_cells)
 
 
 def read(
@@ -42,12 +44,14 @@ def read(
             what = "is unlike the others. Send a list for each column, and options beside data."
             raise PlacedError("not_a_table", what, column=names.index(name), column_name=name)
 
+    position = vectors.find(options, names, len(names))
     if isinstance(first, dict):
         index = list(dict.fromkeys(chain.from_iterable(data.values())))[: options.max_rows]
         table = json_cells.empty_table(len(index), len(names), names, limits)
         table.index = json_cells.checked_text(index)
         data = {name: list(map(column.get, index)) for name, column in data.items()}
-        _refuse_rows(data, index)
+        if position is None:
+            _refuse_rows(data, index)
     else:
         if options.max_rows:
             data = {name: column[: options.max_rows] for name, column in data.items()}
@@ -62,7 +66,11 @@ def read(
         table = json_cells.empty_table(rows, len(names), names, limits)
     table.is_keyed = True
     absent = [None] * len(table.values)
-    json_cells.fill_columns(table, (data.get(name, absent) for name in names), options)
+    columns = (data.get(name, absent) for name in names)
+    if position is not None:
+        reader = vectors.VectorReader(names, position, options, limits)
+        return replace(json_cells.with_vectors(reader, columns, names), index=table.index)
+    json_cells.fill_columns(table, columns, options)
     return table
 
 

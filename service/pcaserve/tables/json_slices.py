@@ -7,10 +7,11 @@ guess, tested by parsing: one inside a string or past the end of `data` doesn't 
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import islice
 from typing import Any
 
 from pcaserve.errors import TooLargeError, UnreadableError
-from pcaserve.tables import json_dense
+from pcaserve.tables import json_dense, json_vectors
 from pcaserve.tables.json_cells import Slice
 from pcaserve.tables.json_text import parse
 from pcaserve.tables.limits import Limits
@@ -22,11 +23,12 @@ SLICE_BYTES = 1 << 18
 MAX_SLICE_BYTES = 1 << 26
 BYTES_PER_PARSED_BYTE = 20  # as Python objects
 _GUESSES = 3  # before a longer slice is tried
+_LOOKS = 100  # at brackets that may end a row, for those guesses
 _MARGIN = 1.05  # later rows may be shorter than the first
 _LIST = rb"[ \t\r\n]*\[(?=[ \t\r\n]*([^ \t\r\n]))"
 _BARE = re.compile(rb"(?:\xef\xbb\xbf)?" + _LIST)
 _DATA = re.compile(rb'"data"[ \t\r\n]*:' + _LIST)
-_COMMA = re.compile(rb"[ \t\r\n]*,")
+_NEXT_ROW = re.compile(rb'[ \t\r\n]*,(?![ \t\r\n]*")')  # and not the next key within a row
 _NEXT_NUMBERS = re.compile(rb"[ \t\r\n]*,[ \t\r\n]*[-\dn\[]")  # and not the key after `data`
 _ROW_ENDS = {b"[": b"]", b"{": b"}"}
 
@@ -36,6 +38,7 @@ class Slices:
 
     def __init__(self, text: Body, limits: Limits, file: Source | None = None) -> None:
         self.text = text
+        self.vector_key: str | None = None  # of lists within records that are best read in bulk
         self._limits = limits
         self._file = file
         self._at = 0  # where the next slice starts in `text`
@@ -145,21 +148,29 @@ class Slices:
         for end in self._cuts():
             text = self._as_list(end)
             with suppress(UnreadableError):
-                rows = json_dense.read(text, self._limits) or self._parse(text)
+                rows = self._rows_in(text)
                 self._at = self.text.find(b",", end) + 1
                 return rows
         return None
 
+    def _rows_in(self, text: bytes) -> Table | list[Any]:
+        has_vectors = self.vector_key and self._row_end == b"}"
+        numbers = None if has_vectors else json_dense.read(text, self._limits)
+        return numbers or self._parse(text)
+
     def _cuts(self) -> Iterator[int]:
         """A few places within reach where a row seems to end and a comma follows, last first."""
+        return islice(self._row_ends(), _GUESSES)
+
+    def _row_ends(self) -> Iterator[int]:
         end = self._at + self._size
-        for _ in range(_GUESSES):
+        for _ in range(_LOOKS):
             end = self.text.rfind(self._row_end or b",", self._at, end)
             if end < 0:
                 return
             if self._row_end is None:
                 yield end
-            elif _COMMA.match(self.text, end + 1):
+            elif _NEXT_ROW.match(self.text, end + 1):
                 yield end + 1
 
     def _as_list(self, end: int) -> bytes:
@@ -184,4 +195,4 @@ class Slices:
 
     def _parse(self, text: bytes) -> Any:
         self._limits.reserve(BYTES_PER_PARSED_BYTE * len(text))
-        return parse(text)
+        return json_vectors.parse_in_bulk(text, self.vector_key, self._limits) or parse(text)

@@ -1,12 +1,14 @@
 """JSON Lines: a record or a list on each line."""
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from itertools import islice
 from typing import Any, BinaryIO
 
+import orjson
+
 from pcaserve.errors import PcaserveError, UnreadableError
-from pcaserve.tables import json_cells, json_dense
+from pcaserve.tables import json_cells, json_dense, json_vectors
 from pcaserve.tables.json_cells import Slice
 from pcaserve.tables.json_text import parse
 from pcaserve.tables.limits import Limits
@@ -36,13 +38,23 @@ def _slices(file: Source, options: ReadOptions, limits: Limits) -> Iterator[Slic
         if not texts:
             continue
         left -= len(texts)
-        table = None
-        if {text[:1] + text[-1:] for text in texts.values()} <= {b"[]", b"{}"}:
-            table = json_dense.read(b"[%b]" % b",".join(texts.values()), limits)
-        if table is not None and len(table.values) == len(texts):
-            yield Slice(table, list(texts))
-        else:
-            yield Slice([_parse(text, line) for line, text in texts.items()], list(texts))
+        rows = _in_bulk(texts.values(), options.vector or options.fitted_vector, limits)
+        yield Slice(rows or [_parse(text, line) for line, text in texts.items()], list(texts))
+
+
+def _in_bulk(lines: Collection[bytes], key: str | None, limits: Limits) -> Table | list[Any] | None:
+    """None unless each line gives one row. `key` is that of any vectors."""
+    if not {line[:1] + line[-1:] for line in lines} <= {b"[]", b"{}"}:
+        return None
+    text = b"[%b]" % b",".join(lines)
+    if key and orjson.dumps(key) in text:
+        try:
+            records = json_vectors.parse_in_bulk(text, key, limits)
+        except PcaserveError:  # which has yet to be traced to its line
+            return None
+        return records if records and len(records) == len(lines) else None
+    table = json_dense.read(text, limits)
+    return table if table and len(table.values) == len(lines) else None
 
 
 def _parse(text: bytes, line: int) -> Any:

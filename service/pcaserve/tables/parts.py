@@ -67,7 +67,8 @@ class PartSelector:
         gappy = np.flatnonzero(np.isnan(table.values[0, columns.positions])).tolist()
         numbers = len(columns.positions) - len(columns.levels)
         empty = [at for at in gappy if at < numbers and _is_empty(table, columns.positions[at])]
-        if self._options.features is None and len(empty) < len(columns.positions):
+        is_open = self._options.features is None and table.vector is None
+        if is_open and len(empty) < len(columns.positions):
             code = "missing_value" if self._options.missing == "error" else "empty_column"
             what = "is missing. Set missing=drop, or leave an empty column out with exclude."
             self._waiting = {at: table.fault(code, what, 0, columns.positions[at]) for at in empty}

@@ -71,6 +71,13 @@ class ReadOptions(Options):
         description="A workbook's sheet: its name, or its position from 0. By default, the first"
         " visible one that has rows of numbers.",
     )
+    vector: _Text | None = Field(
+        None,
+        min_length=1,
+        max_length=200,
+        description="The column or field that holds each row's whole vector: a list, text such as"
+        " `[1,2,3]`, or base64 of little-endian float32. The other columns are labels.",
+    )
     transpose: bool = Field(False, description="The table has a feature in each row.")
     literal: bool = Field(
         False,
@@ -82,6 +89,11 @@ class ReadOptions(Options):
     def is_matrix(self) -> bool:
         """Whether a fit's `matrix` is given. Then no number is doubted, and rows may be short."""
         return self.__dict__.get("matrix") is not None
+
+    @property
+    def fitted_vector(self) -> str | None:
+        """The `vector` of the model that the rows are for. Unlike the option, they may lack it."""
+        return self.__dict__.get("fitted_vector")
 
     def beside(self, given: Mapping[str, Any]) -> Self:
         """With those that stood beside a table's data."""

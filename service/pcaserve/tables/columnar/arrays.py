@@ -8,10 +8,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import types
 
-from pcaserve.engine.arrays import Floats
+from pcaserve.engine.arrays import Flags, Floats
 from pcaserve.tables.columnar.floats import floats_in
 
 PLAIN_FLOATS = {pa.float32(), pa.float64()}
+EPSILONS = {pa.float16(): 2.0**-10, pa.float32(): 2.0**-23}  # of those coarser than float64
 
 
 def is_number(kind: Any) -> bool:
@@ -64,6 +65,14 @@ def floats(column: Any) -> Floats:
             column = column.cast(pa.string())
         column = column.cast(pa.float64(), safe=False)
     return floats_in(pa.RecordBatch.from_arrays([column], [""]))[:, 0]
+
+
+def copy_lists(column: Any, present: Flags, target: Floats) -> None:
+    """Lists as long as the target's rows. A row whose list isn't `present` gets gaps."""
+    target[~present] = np.nan
+    if present.any():
+        rows = slice(None) if present.all() else present
+        target[rows] = floats(column.flatten()).reshape(-1, target.shape[1])
 
 
 def text_lengths(text: Any) -> Floats:

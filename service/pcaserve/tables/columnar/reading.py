@@ -11,16 +11,18 @@ from pyarrow import types
 
 from pcaserve.engine.arrays import EPSILON, Floats
 from pcaserve.errors import InvalidError, UnreadableError, quoted
+from pcaserve.tables import vectors
 from pcaserve.tables.batches import BATCH_CELLS, in_step, join, move
 from pcaserve.tables.cells import is_meant_as_numbers, put_objects
 from pcaserve.tables.columnar import arrays, metadata
 from pcaserve.tables.columnar.floats import floats_in
+from pcaserve.tables.columnar.labels import LabelReader
+from pcaserve.tables.columnar.vectors import VectorConverter
 from pcaserve.tables.limits import LABEL_BYTES, Limits
 from pcaserve.tables.read_options import ReadOptions
 from pcaserve.tables.table import Labels, Table
 
 MIN_BATCH_ROWS = 256  # fewer would make a wide table pay for its columns too often
-_EPSILONS = {pa.float16(): 2.0**-10, pa.float32(): 2.0**-23}
 
 
 @contextmanager
@@ -77,18 +79,27 @@ def _tables(
     offset = 0
     for batch in _first_rows(batches, options.max_rows):
         batch.validate(full=True)  # offsets and indices are otherwise trusted
-        converter = converter or _Converter(batch, schema, roles, options, limits)
+        converter = converter or _converter_for(batch, schema, roles, options, limits)
         converter.check(whole_rows or batch.num_rows)
         step = batch_rows(converter.width)
         for start in range(0, batch.num_rows, step):
             if whole_rows is None:
-                converter.text_bytes = 0
+                converter.labels.text_bytes = 0
             try:
                 table = converter.convert(batch.slice(start, step))
             except InvalidError as error:
                 raise move(error, offset) from None
             offset += len(table.values)
             yield table
+
+
+def _converter_for(
+    first: Any, schema: Any, roles: metadata.Roles, options: ReadOptions, limits: Limits
+) -> "_Converter | VectorConverter":
+    position = vectors.find(options, schema.names, len(schema))
+    if position is None:
+        return _Converter(first, schema, roles, options, limits)
+    return VectorConverter(schema, position, roles, options, limits)
 
 
 def _first_rows(batches: Iterable[Any], max_rows: int | None) -> Iterator[Any]:
@@ -115,10 +126,9 @@ class _Converter:
     def __init__(
         self, first: Any, schema: Any, roles: metadata.Roles, options: ReadOptions, limits: Limits
     ) -> None:
-        self.text_bytes = 0
+        self.labels = LabelReader(options, limits)
         self._roles = roles
         self._limits = limits
-        self._gaps = set(options.na_values)
         self._names: list[str] = []
         self._epsilons: list[float] = []  # 0 for a label
         # Plain floats are most of a table, and are copied together.
@@ -182,7 +192,7 @@ class _Converter:
 
     def _add_numbers(self, names: list[str], kind: Any) -> None:
         self._names += names
-        self._epsilons += [_EPSILONS.get(kind, EPSILON)] * len(names)
+        self._epsilons += [arrays.EPSILONS.get(kind, EPSILON)] * len(names)
 
     def _with_floats(self, batch: Any) -> Floats:
         """The table's values, with the plain columns of floats filled in."""
@@ -197,26 +207,20 @@ class _Converter:
 
     def _fill_labels(self, table: Table, column: Any, name: str, at: int) -> None:
         table.values[:, at] = np.nan
-        values, positions = arrays.decoded(column)
-        kind = values.type
-        if arrays.is_text(kind):
-            self.text_bytes += int(arrays.text_lengths(values)[positions].sum())
-            self._limits.check_text(self.text_bytes)
-        distinct = arrays.as_labels(values)
-        if distinct is None:
+        kind = arrays.value_type(column.type)
+        cells = self.labels.cells(column)
+        if cells is None:
             what = f"holds {quoted(str(kind))}, not numbers or text."
             fault = table.fault("not_a_number", what, None, at)
             table.labels[at] = Labels([None] * len(column), fault=fault)
             return
-        if self._gaps:
-            distinct = [None if cell in self._gaps else cell for cell in distinct]
-        cells = np.array(distinct, object)[positions].tolist()
 
         if name in self._roles.index:
             table.labels[at] = Labels(cells, "row_names")
         elif name in self._roles.labels:
             table.labels[at] = Labels(cells)
         elif types.is_boolean(kind):  # by the type, since a batch may have only gaps
+            values, positions = arrays.decoded(column)
             table.values[:, at] = arrays.floats(values)[positions]
             table.labels[at] = Labels(cells, "boolean")
         elif arrays.is_text(kind) and _spells_numbers(cells):
@@ -244,8 +248,4 @@ def _fill_vectors(table: Table, column: Any, start: int, width: int) -> None:
         row = int(wrong.argmax())
         what = f"starts a list of {lengths[row]:.0f} numbers, not {width}. Give all one length."
         raise table.fault("ragged_row", what, row, start)
-    target = table.values[:, start : start + width]
-    target[~present] = np.nan
-    if present.any():
-        rows = slice(None) if present.all() else present
-        target[rows] = arrays.floats(column.flatten()).reshape(-1, width)
+    arrays.copy_lists(column, present, table.values[:, start : start + width])

@@ -72,7 +72,7 @@ class Grid:
         found = layout.find(first, self.notation, options, delimiter, known, quotes_names)
         limits.check(1, found.width)
         self.start, self.width, self.kept = found.start, found.width, found.kept
-        self.names = found.names and [_unescaped(found.names[at]) for at in self.kept]
+        self.names = found.names and [unescaped(found.names[at]) for at in self.kept]
         self.reading = Reading(decimal=".", header=found.names is not None)
         if delimiter:
             self.reading["delimiter"] = delimiter
@@ -222,7 +222,7 @@ class Grid:
     def _labels(self, at: int, spellings: list[str], codes: Positions) -> Labels:
         """A label that reads NA stays: it may be Namibia."""
         gaps = {"", *self._options.na_values}
-        distinct = [None if each in gaps else _unescaped(each) for each in spellings]
+        distinct = [None if each in gaps else unescaped(each) for each in spellings]
         cells = np.array(distinct, object)[codes].tolist()
         return Labels(cells, "row_names" if self._row_names and at == 0 else "text")
 
@@ -268,6 +268,6 @@ def _captions(columns: Iterable[Spelled]) -> dict[int, str]:
     return captions
 
 
-def _unescaped(text: str) -> str:
+def unescaped(text: str) -> str:
     """Undo the apostrophe that keeps a spreadsheet from running a label."""
     return text[1:] if text.startswith(_ESCAPES) else text

@@ -61,7 +61,7 @@ def find(
         start = header + 1 + sample.unit_rows(header + 1)
     skipped = [line for at, line in enumerate(rows.lines[:start]) if at != header]
     width = sample.width if names is None else len(names)
-    empty = _empty_columns(rows.cells[start:], names, width, known)
+    empty = empty_columns(rows.cells[start:], names, width, known)
     kept = [at for at in range(width) if at not in empty] if empty else range(width)
     measured = [at for at in sample.measured if at < width]
     return Layout(names, width, start, skipped, kept, measured, has_words)
@@ -304,7 +304,7 @@ def _starts_with_counts(rows: list[list[str]]) -> bool:
     return str(len(rows[1]) - 1) == rows[0][1] != "1"
 
 
-def _empty_columns(
+def empty_columns(
     rows: list[list[str]], names: list[str] | None, width: int, known: Columns | None
 ) -> set[int]:
     def is_empty(at: int) -> bool:

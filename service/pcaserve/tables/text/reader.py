@@ -10,9 +10,10 @@ from pcaserve.tables import notation
 from pcaserve.tables.columns import Columns
 from pcaserve.tables.limits import Limits
 from pcaserve.tables.read_options import ReadOptions
+from pcaserve.tables.report import Reading
 from pcaserve.tables.sources import BodyFile, Source
 from pcaserve.tables.table import Table, no_rows
-from pcaserve.tables.text import arff, dialect
+from pcaserve.tables.text import arff, dialect, vectors
 from pcaserve.tables.text.blocks import Block, QuotedBlocks
 from pcaserve.tables.text.grid import Grid, Parsed
 
@@ -40,6 +41,15 @@ def tables(
     first_line, lines = head.line, _lines(head)
     if declared := dialect.declared(lines[0]):
         first_line, lines = first_line + 1, lines[1:]
+    if options.vector or options.fitted_vector:
+        delimiter = options.delimiter or declared or vectors.delimiter_of(lines, options)
+        top = vectors.split(lines, first_line, delimiter)
+        if found := vectors.find_layout(top, options):
+            reading = Reading(delimiter=delimiter, encoding=source.encoding or "utf-8")
+            rest = (vectors.split(_lines(block), block.line, delimiter) for block in blocks)
+            yield from vectors.tables(top, rest, found, reading, options, limits)
+            reading["encoding"] = source.encoding or "utf-8"
+            return
     delimiter = options.delimiter or declared or dialect.detect(lines, known)
     rows = dialect.split(lines, first_line, delimiter)
     if b"\n" not in head.text and first_line == 1 and rows.cells and options.header is None:

@@ -12,8 +12,10 @@ from pcaserve.tables import notation, workbook
 from pcaserve.tables.columns import Columns
 from pcaserve.tables.limits import Limits
 from pcaserve.tables.read_options import ReadOptions
+from pcaserve.tables.report import Reading
 from pcaserve.tables.sources import Body
 from pcaserve.tables.table import Table
+from pcaserve.tables.text import vectors
 from pcaserve.tables.text.dialect import SAMPLE_ROWS, Rows
 from pcaserve.tables.text.grid import Grid, Parsed, Spelled
 from pcaserve.tables.workbook import Row
@@ -32,10 +34,15 @@ def tables(
         typed = [cell for _, row in top for cell in row if type(cell) is str]
         mark = notation.of_table(typed, options, None, known).decimal
         first = _as_text(top, mark)
-        grid = Grid(first, options, limits, known, None, shown=typed)
-        grid.reading["sheet"] = sheet.name
+        reading = Reading(sheet=sheet.name)
         if others := [name for name in sheet.names if name != sheet.name]:
-            grid.reading["other_sheets"] = others
+            reading["other_sheets"] = others
+        if found := vectors.find_layout(first, options):
+            rest = (_as_text(block, mark) for block in iter(lambda: list(islice(rows, step)), []))
+            yield from vectors.tables(first, rest, found, reading, options, limits)
+            return
+        grid = Grid(first, options, limits, known, None, shown=typed)
+        grid.reading.update(reading)
         if table := grid.convert(first.after(grid.start)):
             table.sheets = sheet.names
             yield table
