@@ -11,11 +11,12 @@ from pcaserve.api.matrices import matrix_reply
 from pcaserve.api.openapi import NEW_ROWS, takes_table
 from pcaserve.api.parameters import ModelName, ReplyOptions
 from pcaserve.api.requests import ApiRequest
-from pcaserve.api.responses import Reply
+from pcaserve.api.responses import Reply, json_reply
 from pcaserve.api.routing import api_router
 from pcaserve.api.schemas import Scores
-from pcaserve.models import costs
+from pcaserve.models import costs, evaluation
 from pcaserve.models.descriptions import Cause, Diagnosis, Prediction, Reconstruction, Restored
+from pcaserve.models.evaluation import EvaluateOptions, Evaluation
 from pcaserve.models.rows import DiagnoseOptions, MatchOptions, TransformOptions
 from pcaserve.tables.read_options import ReadOptions
 
@@ -144,3 +145,24 @@ async def inverse_transform(
         )
 
     return await request.run(costs.inverse_transform(model, scores), work)
+
+
+@router.post("/v1/models/{id}/evaluate", openapi_extra=takes_table(neighbors=2))
+async def evaluate(
+    request: ApiRequest, id: ModelName, options: Annotated[EvaluateOptions, Query()]
+) -> Reply[Evaluation]:
+    """Find how many dimensions a search needs. It gives the recall of the rows' nearest
+    neighbours in each number of leading scores.
+    """
+    model = await request.model(id)
+    rows, options = await request.read_rows(model, options)
+
+    def work() -> Reply[Evaluation]:
+        result = evaluation.evaluate(model, rows, options)
+        if not rows.is_plain:
+            result["warnings"] = rows.all_warnings()
+            result["input"] = rows.report()
+        return json_reply(result)
+
+    cost = costs.transform(model, rows).plus(evaluation.cost(model, rows, options))
+    return await request.run(cost, work)
