@@ -29,8 +29,8 @@ def matrix_reply(
 ) -> Reply[Result]:
     """`names` head the columns of `result[main]`. Without `labels`, its rows are those posted."""
     fields = cast(dict[str, Any], result)
-    if options.dtype == "float32" and main in fields:
-        fields[main] = _as_float32(fields[main])
+    if options.dtype != "float64" and main in fields:
+        fields[main] = _narrowed(fields[main], options.dtype)
     if request.reply_format:
         if main not in fields:
             raise no_matrix(main)
@@ -72,8 +72,8 @@ def _file_reply(format: formats.Format, frame: Frame, rows: Selection, name: str
 
 
 @np.errstate(all="ignore")
-def _as_float32(values: Floats) -> Floats:
-    narrow = values.astype(np.float32)
+def _narrowed(values: Floats, dtype: str) -> Floats:
+    narrow = values.astype(dtype)
     if np.isinf(narrow).any():
-        raise out_of_range("answer, with dtype=float32,")
+        raise out_of_range(f"answer, with dtype={dtype},")
     return narrow

@@ -21,7 +21,9 @@ class ReplyOptions(Options):
     format: Literal["json", "csv", "npy", "arrow", "parquet"] | None = Field(
         None, description="Anything but `json` returns the main matrix alone. Overrides `Accept`."
     )
-    dtype: Literal["float64", "float32"] = Field("float64", description="The main matrix's type.")
+    dtype: Literal["float64", "float32", "float16"] = Field(
+        "float64", description="The main matrix's type."
+    )
 
 
 class Lifetime(Options):

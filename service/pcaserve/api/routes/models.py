@@ -1,6 +1,6 @@
 """Stored models: list, get, delete, export, import."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 from fastapi import Query
 from pydantic import Field
@@ -12,7 +12,8 @@ from pcaserve.api.requests import ApiRequest
 from pcaserve.api.responses import Reply, json_reply
 from pcaserve.api.routing import api_router
 from pcaserve.api.schemas import ModelPage
-from pcaserve.models import costs, model_file
+from pcaserve.errors import InvalidError
+from pcaserve.models import costs, model_file, work
 from pcaserve.models.descriptions import Fit, ModelDescription
 from pcaserve.models.from_arrays import Arrays
 from pcaserve.models.importing import open_foreign
@@ -34,6 +35,15 @@ IMPORTED = {
 class PageQuery(Options):
     limit: int = Field(100, ge=1, le=1000, description="The most models on a page.")
     after: str | None = Field(None, description="The id of the last model on the page before.")
+
+
+class ExportQuery(Options):
+    format: Literal["npy", "onnx"] = Field(
+        "npy", description="The whole model, or a graph from `data` to `scores`, both float32."
+    )
+    n_components: int | None = Field(
+        None, ge=1, description="With `onnx`: give only the leading scores."
+    )
 
 
 @router.get("/v1/models")
@@ -79,9 +89,17 @@ async def delete_model(request: ApiRequest, id: ModelName) -> Reply[None]:
 
 
 @router.get("/v1/models/{id}/export", responses={200: files(MODEL_FILE)})
-async def export_model(request: ApiRequest, id: ModelName) -> Reply[bytes]:
-    """Download a model as one file, which `numpy.load` and `pcaserve.load` can read."""
+async def export_model(
+    request: ApiRequest, id: ModelName, options: Annotated[ExportQuery, Query()]
+) -> Reply[bytes]:
+    """Download a model as one file. `numpy.load` and `pcaserve.load` can read the default."""
     model = await request.model(id)
-    file = await request.run(costs.export(model), lambda: model_file.encode(model))
+    if options.format == "onnx":
+        cost = costs.describe(model).plus(work.SLOW_START)  # the first time, it loads the library
+        file = await request.run(cost, lambda: model.to_onnx(options.n_components))
+    elif options.n_components:
+        raise InvalidError("conflicting_options", "n_components needs format=onnx.")
+    else:
+        file = await request.run(costs.export(model), lambda: model_file.encode(model))
     reply: Reply[bytes] = Reply([file], MODEL_FILE)
-    return reply.as_file(f"{model.id}.npy", "attachment")
+    return reply.as_file(f"{model.id}.{options.format}", "attachment")
