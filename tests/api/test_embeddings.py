@@ -67,6 +67,22 @@ def test_streams_and_updates(api, format):
             close(api.apply(model, "update", later, stream=stream)["mean"], WANTED.mean)
 
 
+def test_shards_in_different_forms_merge(api):
+    first = api.fit(records(VECTORS[:30]), vector="e", updatable=True)
+    second = api.fit(reply(VECTORS[30:]), updatable=True)
+    merged = api.post("/v1/models/merge", {"models": [first["id"], second["id"]]})
+    close(merged["mean"], WANTED.mean)
+
+
+def test_the_other_calls_take_vectors_too(api):
+    rows = records(VECTORS)
+    for call in ("inspect", "standardize", "impute", "covariance", "svd"):
+        assert api.post(f"/v1/{call}", rows, vector="e")["input"]["columns_analysed"] == 12
+    model = api.fit(rows, vector="e", label="year", n_components=2, alpha=0.1)
+    for call in ("diagnose?include=causes", "reconstruct", "report", "plots/scores.svg"):
+        assert api.request("POST", f"/v1/models/{model['id']}/{call}", rows).is_success
+
+
 def test_jobs_and_the_command_line(tmp_path):
     (tmp_path / "data").mkdir()
     formats = ["parquet", "jsonl", "csv"]

@@ -50,10 +50,11 @@ def test_a_reply_is_a_matrix_in_index_order(vectors, spelling, sort_keys):
         ({"index": 10**6}, "invalid_index", "no row has"),
         ({"index": None}, "invalid_index", "no index"),
         ({"index": -1}, "invalid_index", "whole number"),
+        ({"index": 0.5}, "invalid_index", "whole number"),
         ({"index": True}, "invalid_index", "whole number"),
         ({"embedding": [1, 2]}, "ragged_row", "has 2 numbers"),
         ({"embedding": []}, "ragged_row", "has 0 numbers"),
-        ({"embedding": "AAAA*AAA"}, "invalid_vector", "valid base64"),
+        ({"embedding": "AAAA*AAAAAAAAAAAA"}, "invalid_vector", "valid base64"),
         ({"embedding": "AAAAé"}, "invalid_vector", "valid base64"),
         ({"embedding": "AAAAAAAA"}, "invalid_vector", "6 bytes"),
         ({"embedding": [1, "2"]}, "invalid_vector", "'2' as entry 1"),
@@ -108,8 +109,9 @@ def test_a_misspelt_vector_is_refused(format, spelling):
 
 @forms
 def test_vectors_count_against_the_limit_on_cells(format, spelling):
-    body = written(records([MANY[0], *[None] * 999], spelling), format)
-    assert refusal(body, Limits(max_bytes=300_000), vector="e").code == "too_many_cells"
+    body = written(records([MANY[0], *[None] * 499], spelling), format)
+    with pytest.raises(pcaserve.PcaserveError, match="cells; the limit"):
+        batches(body, Limits(max_bytes=150_000), vector="e")
 
 
 @needs_bulk

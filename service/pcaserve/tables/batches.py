@@ -28,8 +28,8 @@ def in_step(parts: Iterable[Table]) -> Iterator[Table]:
     lone: dict[int, tuple[Label, InvalidError]] = {}
     numeric, previous, offset = np.zeros(1, bool), None, 0
     for table in parts:
-        table.first_row = offset
         if table.vector:  # whose other columns are labels, whatever they hold
+            table.first_row = offset
             offset += len(table.values)
             yield table
             continue
@@ -68,6 +68,7 @@ def in_step(parts: Iterable[Table]) -> Iterator[Table]:
                 row = int(np.isnan(table.values[:, at]).argmin())
                 fault = table.fault("not_a_number", "is a number among booleans.", row, at)
                 labels[at] = Labels(table.cells(at), fault=move(fault, offset))
+        table.first_row = offset
         table.labels, previous = labels, table.values
         offset += len(table.values)
         yield table

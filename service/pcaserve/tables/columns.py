@@ -71,8 +71,16 @@ class Columns:
     def reading(self, options: Reading) -> Reading:
         """The options, with what helps to read later rows alike."""
         if self.vector:
-            options = options.model_copy(update={"fitted_vector": self.vector})
+            options = self._with_vector(options)
         return options.also_missing(self.na_values) if self.na_values else options
+
+    def _with_vector(self, options: Reading) -> Reading:
+        """Calls with one query share their options, and a copy each would slow a one-row call."""
+        latest: tuple[Reading, Reading] | None = self.__dict__.get("_latest")
+        if latest is None or latest[0] is not options:
+            latest = options, options.model_copy(update={"fitted_vector": self.vector})
+            self.__dict__["_latest"] = latest
+        return latest[1]
 
     def find_in(self, table: Table) -> "Columns":
         """These columns in another table: by name if both sides have names, else by position."""

@@ -7,6 +7,7 @@ it declines goes to `json_cells`, which finds the fault.
 import re
 import threading
 from collections import defaultdict
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -56,6 +57,14 @@ def read_rows(text: bytes | bytearray, limits: Limits) -> Table | None:
     table = Table(values)
     table.complete = not has_gaps
     return table
+
+
+def read_lists(lists: Sequence[bytes | memoryview], limits: Limits) -> Table | None:
+    """A row from each list, brackets included. They are long, so they are copied only once."""
+    pieces: list[bytes | memoryview] = [b","] * (2 * len(lists) + 1)
+    pieces[0], pieces[1::2], pieces[-1] = b"[", lists, b"]"
+    table = read_rows(b"".join(pieces), limits)
+    return table if table and len(table.values) == len(lists) else None
 
 
 def _parse(text: bytes | bytearray, limits: Limits) -> Floats | None:

@@ -34,7 +34,9 @@ def read(slices: Callable[[], Iterable[Slice]], limits: Limits) -> Table:
     assert records.vector is not None
     width = records.vector.width
     order = _order(records.cells(width))
-    return Table(records.values[order, :width], vector=records.vector)
+    is_in_order = (np.diff(order) > 0).all()  # as nearly always, which spares a copy
+    rows = slice(None) if is_in_order else order
+    return Table(records.values[rows, :width], vector=records.vector)
 
 
 def options_in(envelope: dict[str, Any], options: ReadOptions) -> dict[str, Any]:
@@ -49,10 +51,10 @@ def _order(indices: Sequence[Label]) -> Positions:
     for row, index in enumerate(indices):
         if index is None:
             raise _fault("has no index, so its place among the embeddings is unknown.", row)
-        if type(index) is not int or index < 0:
+        if isinstance(index, bool | str) or index < 0 or index % 1 != 0:
             raise _fault(f"has the index {quoted(index)}, not a whole number from 0 up.", row)
-        if rows.setdefault(index, row) != row:
-            what = f"has the index {index}, as row {rows[index]} does. Post one reply at a time."
+        if (earlier := rows.setdefault(int(index), row)) != row:
+            what = f"has the index {index}, as row {earlier} does. Post one reply at a time."
             raise _fault(what, row)
     if (last := max(rows)) >= len(rows):
         absent = next(index for index in range(len(rows)) if index not in rows)

@@ -53,7 +53,7 @@ def parse_in_bulk(text: Body, key: str | None, limits: Limits) -> Any:
     emptied = [record for record in records if record.get(key) == []]
     if len(emptied) != len(lists):  # some belonged to an object within a record, or beside `data`
         return None
-    table = json_dense.read_rows(b"[%b]" % b",".join(lists), limits)
+    table = json_dense.read_lists(lists, limits)
     if table is None:
         return None
     for record, vector in zip(emptied, table.values, strict=True):

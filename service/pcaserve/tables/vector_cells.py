@@ -15,6 +15,7 @@ from pcaserve.tables.limits import Limits
 
 FLOAT32 = np.dtype("<f4")
 BYTES_PER_CHARACTER = 30  # of text that is split into a Python string for each number
+SLICE_BYTES = 1 << 18  # of text for the bulk reader, which is quickest within the cache
 _BRACKETS = ("[]", "{}")  # PostgreSQL writes its own arrays in braces
 _FORMS = "Send a list of numbers, text such as [1,2,3], or base64 of little-endian float32."
 
@@ -34,15 +35,19 @@ def decode(cells: Sequence[Any], limits: Limits) -> Sequence[Floats | None]:
 
 
 def _from_texts(cells: Sequence[Any], limits: Limits) -> list[Floats | None] | None:
-    """All at once, if all but the gaps are JSON lists of one length."""
+    """In bulk, if all but the gaps are JSON lists of one length."""
     texts = [cell for cell in cells if cell is not None]
-    if not all(type(text) is str and text[:1] + text[-1:] == "[]" for text in texts):
+    if not texts or not all(type(text) is str and text[:1] + text[-1:] == "[]" for text in texts):
         return None
-    joined = f"[{','.join(texts)}]".encode(errors="replace")
-    table = json_dense.read_rows(joined, limits)
-    if table is None or len(table.values) != len(texts):
-        return None
-    rows = iter(table.values)
+    vectors: list[Floats] = []
+    step = max(1, SLICE_BYTES // len(texts[0]))
+    for start in range(0, len(texts), step):
+        lists = [text.encode(errors="replace") for text in texts[start : start + step]]
+        table = json_dense.read_lists(lists, limits)
+        if table is None:
+            return None
+        vectors.extend(table.values)
+    rows = iter(vectors)
     return [None if cell is None else next(rows) for cell in cells]
 
 

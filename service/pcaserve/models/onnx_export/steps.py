@@ -28,8 +28,7 @@ def _total(graph: Graph, step: Total, rows: Tensor, width: int) -> Tensor:
 def _log(graph: Graph, step: Log, rows: Tensor, width: int) -> Tensor:
     shifted = graph.node("Add", rows, step.offset)
     natural = graph.node("Log", shifted)
-    # Not one number: onnxruntime would fold that into the next product, rounded to float32.
-    return graph.node("Div", natural, np.full(width, math.log(step.base)))
+    return graph.node("Div", natural, math.log(step.base))
 
 
 def _root(graph: Graph, step: Root, rows: Tensor, width: int) -> Tensor:
