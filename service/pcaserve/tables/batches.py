@@ -28,6 +28,11 @@ def in_step(parts: Iterable[Table]) -> Iterator[Table]:
     lone: dict[int, tuple[Label, InvalidError]] = {}
     numeric, previous, offset = np.zeros(1, bool), None, 0
     for table in parts:
+        if table.vector:  # whose other columns are labels, whatever they hold
+            table.first_row = offset
+            offset += len(table.values)
+            yield table
+            continue
         if previous is not None:
             numeric = numeric | ~np.isnan(previous[0])
             if len(unknown := np.setdiff1d(np.flatnonzero(~numeric), list(text))):
