@@ -9,7 +9,7 @@ import pyarrow as pa
 import pytest
 
 from tests.support.api import npy
-from tests.support.matrices import R, close, correlated, with_spectrum
+from tests.support.matrices import R, close, correlated, like, with_spectrum
 
 FIELDS = (
     "n_samples",
@@ -24,7 +24,8 @@ FRAME = pd.DataFrame(correlated(150_000, 8) + 1e6, columns=list("abcdefgh")).rou
 
 def same_model(found, wanted):
     for name in FIELDS:
-        close(found[name], wanted[name], 1e-9)
+        ours = like(found[name], wanted[name]) if name == "components" else found[name]
+        close(ours, wanted[name], 1e-9)
 
 
 def arrow_stream(frame):

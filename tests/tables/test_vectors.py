@@ -10,7 +10,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import pcaserve
-from pcaserve.tables import json_dense, vector_cells
+from pcaserve.tables import vector_cells
 from pcaserve.tables.limits import Limits
 from tests.support.matrices import close
 from tests.support.vectors import FIRST_ID, FORMS, embeddings, records, reply, written
@@ -19,7 +19,6 @@ from tests.tables.samples import batches, read, refusal, workbook
 FEW, SOME, MANY = embeddings(3, 4), embeddings(40, 16), embeddings(2500, 96)
 sizes = pytest.mark.parametrize("vectors", [FEW, SOME, MANY], ids=["few", "some", "many"])
 forms = pytest.mark.parametrize(("format", "spelling"), FORMS)
-needs_bulk = pytest.mark.skipif(not json_dense.AVAILABLE, reason="simdjson is absent")
 
 
 def entries(table):
@@ -114,7 +113,6 @@ def test_vectors_count_against_the_limit_on_cells(format, spelling):
         batches(body, Limits(max_bytes=150_000), vector="e")
 
 
-@needs_bulk
 @pytest.mark.parametrize("vectors", [SOME, MANY], ids=["some", "many"])
 def test_long_lists_never_become_python_floats(vectors, monkeypatch):
     monkeypatch.setattr(vector_cells, "_from_text", None)

@@ -48,7 +48,7 @@ Matching = TypeVar("Matching", bound=MatchOptions)
 
 # The loop takes about a millisecond's worth. Past some 20 ms' worth, work waits for a CPU.
 LOOP_WORK, LIGHT_WORK = 4e6, 2e8  # in multiply-adds
-LOOP_BODY_BYTES, LIGHT_BODY_BYTES = 1 << 16, MB
+LOOP_BODY_BYTES, LIGHT_BODY_BYTES = MB // 2, MB
 LOOP_CELLS = 1 << 16
 LONG_WORK = 2e11  # some ten seconds of a CPU or more
 BYTES_PER_BODY_BYTE = 3
@@ -112,7 +112,7 @@ class ApiRequest(Request):
         reader, limit = self._reader(), self.services.limits.max_bytes
         if reader.length > limit:
             raise too_large(limit)
-        if reader.length > LOOP_BODY_BYTES:
+        if reader.length * BYTES_PER_BODY_BYTE > tasks.FREE_BYTES:
             await self.task.reserve_soon(reader.length * BYTES_PER_BODY_BYTE)
         body, more = await reader.read(reader.length or LOOP_BODY_BYTES)
         if more:  # of unknown length, so memory is reserved as it is needed

@@ -51,7 +51,7 @@ class Projection:
         return np.sqrt(self.explained_variance) if self.whiten else np.ones(self.n_components)
 
     @cached_property
-    def _affine(self) -> tuple[Floats | None, Floats, Floats | None]:
+    def affine(self) -> tuple[Floats | None, Floats, Floats | None]:
         """(x − mean) @ weights − offset. The mean can't be folded in as well: digits would go.
 
         The vectors are matrices of one row, which numpy takes from one row without broadcasting.
@@ -81,7 +81,7 @@ class Projection:
         count = self.leading(n_components)
         if is_sparse(rows):
             return self._transform_sparse(rows, count)
-        mean, weights, offset = self._affine
+        mean, weights, offset = self.affine
         if count < weights.shape[1]:
             weights, offset = weights[:, :count], None if offset is None else offset[:, :count]
 
@@ -96,7 +96,7 @@ class Projection:
     def _transform_sparse(self, rows: Floats, count: int) -> Floats:
         from pcaserve.engine import sparse
 
-        weights = self._affine[1][:, :count] * self.scaler.scale[:, None]
+        weights = self.affine[1][:, :count] * self.scaler.scale[:, None]
         scores, _ = sparse.product(rows, self.scaler, weights)
         return finite(unit_rows(scores) if self.unit_length else scores, "scores")
 

@@ -76,14 +76,17 @@ def _within_reach(rows: Floats, model: pca.Pca) -> Floats:
     return rows.clip(model.scaler.mean - reach, model.scaler.mean + reach)
 
 
-def dominant_row(model: pca.Pca, rows: Floats) -> int | None:
+def dominant_row(model: pca.Pca, rows: Floats, scores: Floats | None) -> int | None:
     """One that is nearly all of the variance along some direction that the model keeps."""
     freedom = model.n_samples - 1
     if len(rows) < max(LEAST_ROWS, 5 * model.n_components):
         return None
     if model.reach < DOMINANT_LEVERAGE * freedom * model.explained_variance[-1]:
         return None
-    t2 = monitor.statistics(model, rows)[0]
+    if scores is None or model.whiten or model.unit_length or model.score_map is not None:
+        t2 = monitor.statistics(model, rows)[0]
+    else:
+        t2 = np.square(scores).dot(1 / model.explained_variance)
     row = int(t2.argmax())
     return row if t2[row] > DOMINANT_LEVERAGE * freedom else None
 

@@ -6,7 +6,7 @@ import numpy as np
 from pydantic import Field
 
 from pcaserve.engine import neighbors
-from pcaserve.engine.arrays import Floats
+from pcaserve.engine.arrays import Floats, dense
 from pcaserve.engine.neighbors import Metric
 from pcaserve.errors import InvalidError
 from pcaserve.fields import Integers, Vector, doc
@@ -79,7 +79,7 @@ def cost(model: "Model", rows: Selection, options: EvaluateOptions) -> work.Cost
     queries = min(count, neighbors.MAX_QUERIES)
     projecting = count * model.projection.n_features * sum(sizes)
     searching = queries * count * sum(size + WORK_PER_DISTANCE for size in [width, *sizes])
-    points = work.copies(1, count, width + 8)
+    points = work.copies(3 if rows.table.is_sparse else 1, count, width + 8)
     distances = work.copies(2, min(queries, neighbors.block_queries(count)), count)
     found = work.copies(6, queries, options.neighbors)
     return work.Cost(projecting + searching).plus(points).plus(distances).plus(found)
@@ -104,4 +104,4 @@ def _posted_and_prepared(model: "Model", rows: Selection) -> tuple[Floats, Float
         remedy = "Gaps are filled after the steps, and evaluate needs the row before them. Drop it."
         rows.refuse_gaps(remedy, "drop")
     prepared = model.prepared(rows)
-    return prepared if rows.must_fill else rows.values, prepared
+    return prepared if rows.must_fill else dense(rows.values), prepared

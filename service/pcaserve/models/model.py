@@ -20,7 +20,7 @@ from pcaserve.engine.projection import Projection
 from pcaserve.engine.summary import Summary
 from pcaserve.errors import InvalidError, PcaserveWarning, quoted
 from pcaserve.fields import Notice
-from pcaserve.models import alarms
+from pcaserve.models import alarms, evaluation
 from pcaserve.models.descriptions import (
     Diagnosis,
     ModelDescription,
@@ -107,6 +107,22 @@ class Model:
         if not selection.is_plain:
             diagnosis.update(selection.remarks())  # type: ignore[typeddict-item]
         return diagnosis
+
+    def evaluate(self, rows: Rows, **options: Any) -> evaluation.Evaluation:
+        """The recall of nearest neighbours for each of `dimensions`: that call's reply."""
+        table, given = self._read(rows, evaluation.EvaluateOptions, options)
+        selection = self.match(table, given)
+        result = evaluation.evaluate(self, selection, given)
+        issue(selection.all_warnings())
+        return result
+
+    def to_onnx(self, n_components: int | None = None) -> bytes:
+        """An .onnx file's bytes: a graph from `data`, the analysed columns, to `scores`."""
+        from pcaserve.models import onnx_export  # slow to import
+
+        self._need_mean()
+        count = TransformOptions.of({"n_components": n_components}).n_components
+        return onnx_export.encode(self.preparation, self.projection, count)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the export file, which `pcaserve.load` and a server's import both take."""

@@ -65,6 +65,8 @@ def _saved_columns(columns: Columns) -> dict[str, Any]:
     }
     if columns.levels:
         saved["levels"] = columns.levels
+    if columns.vector is not None:
+        saved["vector"] = columns.vector
     if columns.carried:
         saved["carried"] = list(map(list, columns.carried))
     if columns.conventions is not FROM_A_PROGRAM:

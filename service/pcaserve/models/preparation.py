@@ -1,7 +1,7 @@
 """From the columns as posted to the features that a method sees: the steps, then the categories."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import accumulate
@@ -147,17 +147,19 @@ class Preparation:
 
         Without this, `diff` would turn an even ramp into noise, and scaling that into a component.
         """
-        noise, count = np.zeros(self.width), self.lead + NOISE_ROWS
-        nudge = np.broadcast_to(precision, values.shape[1]).copy()
-        nudge[self.widths[0] :] = 0
-        nudge[1::2] *= -1
-        for rows in (
-            map(dense, (values[:count], values[-count:])) if len(values) > self.lead else ()
-        ):
-            nudged = rows * (1 + np.outer((-1) ** np.arange(len(rows)), nudge))
-            with suppress(PcaserveError):  # at the very edge of a step's domain
-                moved = np.abs(self._apply_at_once(nudged) - self._apply_at_once(rows))
-                noise = np.fmax(noise, np.fmax.reduce(moved))
+        count, gap = self.lead + NOISE_ROWS, np.full((1, values.shape[1]), np.nan)
+        rows = np.concatenate([dense(values[:count]), gap, dense(values[-count:]), gap])
+        nudges = np.empty(rows.shape)
+        nudges[:] = precision
+        nudges[:, self.widths[0] :] = 0
+        nudges[::2] *= -1
+        nudges[:, ::2] *= -1
+        try:
+            both = self._apply_at_once(np.concatenate([rows, rows + rows * nudges]))
+        except PcaserveError:  # at the very edge of a step's domain
+            return np.zeros(self.width)
+        moved = np.abs(both[len(rows) :] - both[: len(rows) - self.lead])
+        noise: Floats = np.fmax.reduce(moved, initial=0)
         return noise
 
     def _apply_at_once(self, values: Floats) -> Floats:

@@ -1,11 +1,7 @@
 """What a fit says of the rows that it learned from."""
 
-from collections.abc import Iterator
-
-import numpy as np
-
 from pcaserve.engine import interpretation, textbook
-from pcaserve.engine.arrays import is_sparse
+from pcaserve.engine.arrays import Floats, Positions, is_sparse
 from pcaserve.engine.sample import Sample
 from pcaserve.engine.screening import Screening, dominant_row
 from pcaserve.fields import Notice
@@ -33,7 +29,10 @@ def by_row(
         fields["outlying_rows"] = rows.row_numbers[screening.outlying]
     if not isinstance(method := model.method, PcaMethod):
         return fields
-    rows.warnings += _notices(method, rows, sample, screening, options)
+    if screening is None:
+        rows.warnings += _dominant(method, rows, sample, fields.get("scores"))
+    elif options.applied_outliers:
+        rows.warnings += _left_out(fields["outlying_rows"])
     if options.scores and "contributions" in options.include:
         fields["row_contributions"] = interpretation.row_contributions(method.shown, sample)
     if options.scores and "cos2" in options.include:
@@ -44,28 +43,28 @@ def by_row(
     return fields
 
 
-def _notices(
-    method: PcaMethod,
-    rows: Selection,
-    sample: Sample,
-    screening: Screening | None,
-    options: FitOptions,
-) -> Iterator[Notice]:
-    if screening is None:
-        # A rare level or a light row may well make one. Sparse rows aren't worth another pass.
-        if sample.indicators or sample.weights is not None or is_sparse(sample.values):
-            return
-        if (row := dominant_row(method.projection, sample.values)) is not None:
-            yield Notice(
-                code="dominant_row",
-                message=f"Row {rows.row_numbers[row]} makes a component nearly alone. If it is a"
-                " slip, leave it out, or use method=robust.",
-            )
-    elif options.applied_outliers and len(gross := np.flatnonzero(screening.outlying)):
-        listed = ", ".join(map(str, rows.row_numbers[gross[:MOST_LISTED]]))
-        more = f" and {len(gross) - MOST_LISTED:,} more" if len(gross) > MOST_LISTED else ""
-        yield Notice(
-            code="outlying_rows",
-            message=f"Left out of the model and its limits, as grossly unlike the rest:"
-            f" row {listed}{more}. outliers=keep keeps them.",
-        )
+def _dominant(
+    method: PcaMethod, rows: Selection, sample: Sample, scores: Floats | None
+) -> list[Notice]:
+    # A rare level or a light row may well make one. Sparse rows aren't worth another pass.
+    if sample.indicators or sample.weights is not None or is_sparse(sample.values):
+        return []
+    if (row := dominant_row(method.projection, sample.values, scores)) is None:
+        return []
+    message = (
+        f"Row {rows.row_numbers[row]} makes a component nearly alone. If it is a slip, leave it"
+        " out, or use method=robust."
+    )
+    return [Notice(code="dominant_row", message=message)]
+
+
+def _left_out(gross: Positions) -> list[Notice]:
+    if not len(gross):
+        return []
+    listed = ", ".join(map(str, gross[:MOST_LISTED]))
+    more = f" and {len(gross) - MOST_LISTED:,} more" if len(gross) > MOST_LISTED else ""
+    message = (
+        f"Left out of the model and its limits, as grossly unlike the rest: row {listed}{more}."
+        " outliers=keep keeps them."
+    )
+    return [Notice(code="outlying_rows", message=message)]

@@ -18,6 +18,8 @@ from pcaserve.tables.table import Frame, Table
 Chunks = Iterable[bytes | memoryview]
 
 QUICK_CELLS = 1 << 18
+QUICK_OBJECT_BYTES = 1 << 16  # of JSON that may have to become Python objects
+PLAIN_HEAD_BYTES = len('{"data"')
 
 
 class Codec(Protocol):
@@ -54,7 +56,11 @@ class Format:
             return False
         if self.is_columnar:
             return self._is_imported and self.codec.declared_bytes(body) < 4 * self.quick_bytes
-        return not (may_expand(body) or may_be_sparse(body) if self is JSON else _is_foreign(body))
+        if self is not JSON:
+            return not _is_foreign(body)
+        if body.rfind(b'"') < PLAIN_HEAD_BYTES and body.rfind(b"{") < 1:  # nothing but numbers
+            return True
+        return len(body) <= QUICK_OBJECT_BYTES and not (may_expand(body) or may_be_sparse(body))
 
     def writes_quickly(self, columns: int) -> bool:
         return columns < self.quick_columns and (self._is_imported or not self.is_columnar)

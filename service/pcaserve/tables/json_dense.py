@@ -5,9 +5,12 @@ it declines goes to `json_cells`, which finds the fault.
 """
 
 import re
+import struct
 import threading
 from collections import defaultdict
 from collections.abc import Sequence
+from importlib.util import find_spec
+from itertools import starmap
 from typing import Any
 
 import numpy as np
@@ -18,17 +21,14 @@ from pcaserve.tables.limits import Limits
 from pcaserve.tables.sources import count_byte
 from pcaserve.tables.table import Table
 
-try:
+HAS_SIMDJSON = find_spec("simdjson") is not None  # it has no wheels from Python 3.14 on
+if HAS_SIMDJSON:
     from simdjson import Parser
-except ImportError:  # it has no wheels for Python 3.14
-    AVAILABLE = False
-else:
-    AVAILABLE = True
 
 MIN_RECORD_BYTES = 1 << 14  # fewer records are quicker as Python objects
 # simdjson can't put null in a buffer, so this stands in. It is counted, in case a caller sent it.
 GAP = b"7e77"
-QUOTE, _BRACKET, _N = b'"[n'  # as integers, which are found sooner than bytes
+QUOTE, _BRACKET, _N, _T, _F = b'"[ntf'  # as integers, which are found sooner than bytes
 
 _SHORT_ROW_BYTES, _LONG_BYTES = 64, 1 << 21
 _BYTES_PER_PARSED_BYTE = 16
@@ -48,8 +48,6 @@ def read(text: bytes, limits: Limits) -> Table | None:
 
 def read_rows(text: bytes | bytearray, limits: Limits) -> Table | None:
     """`[[…], […]]`, which must start with its bracket."""
-    if not AVAILABLE:
-        return None
     has_gaps = _N in text
     values = _parse_with_gaps(text, limits) if has_gaps else _parse(text, limits)
     if values is None:
@@ -68,8 +66,27 @@ def read_lists(lists: Sequence[bytes | memoryview], limits: Limits) -> Table | N
 
 
 def _parse(text: bytes | bytearray, limits: Limits) -> Floats | None:
-    if len(text) > _LONG_BYTES:  # a parser keeps the memory of its largest document
+    if len(text) > _LONG_BYTES:
         limits.reserve(_BYTES_PER_PARSED_BYTE * len(text))
+    return _with_simdjson(text) if HAS_SIMDJSON else _with_orjson(text)
+
+
+def _with_orjson(text: bytes | bytearray) -> Floats | None:
+    """Packing is twice as quick as numpy's conversion, and refuses all but numbers and booleans."""
+    if _T in text or _F in text:
+        return None
+    try:
+        rows = orjson.loads(text)
+        width = len(rows[0])
+        cells = bytearray().join(starmap(struct.Struct(f"{width}d").pack, rows))
+    except (ValueError, TypeError, LookupError, struct.error):
+        return None
+    return np.ndarray((len(rows), width), _FLOAT, cells) if width else None
+
+
+def _with_simdjson(text: bytes | bytearray) -> Floats | None:
+    """It makes no object for a number, which saves a third of the time or more."""
+    if len(text) > _LONG_BYTES:  # a parser keeps the memory of its largest document
         parser = Parser()
     else:
         try:
@@ -115,7 +132,7 @@ def _parse_with_gaps(text: bytes | bytearray, limits: Limits) -> Floats | None:
 
 def _read_records(text: bytes, limits: Limits) -> Table | None:
     """Records that are all spelled like the first become rows, once their keys are blanked."""
-    if not AVAILABLE or len(text) < MIN_RECORD_BYTES:
+    if len(text) < MIN_RECORD_BYTES:
         return None
     first_end = text.find(b"}") + 1
     first = text[1:first_end]

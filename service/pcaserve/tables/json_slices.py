@@ -92,7 +92,7 @@ class Slices:
 
     def cut_out_numbers(self) -> tuple[Table, bytes] | None:
         """A whole body's list, if it is all numbers, and the document with that list emptied."""
-        if not (self._head and json_dense.AVAILABLE) or self._row_end == b"}":
+        if not self._head or self._row_end == b"}":
             return None
         is_flat = self._row_end is None
         stack, complete, is_last = None, True, False

@@ -41,7 +41,7 @@ def parse(text: Body, key: str | None, limits: Limits) -> Any:
 
 def parse_in_bulk(text: Body, key: str | None, limits: Limits) -> Any:
     """None where it declines. It raises only for text that isn't JSON."""
-    if key is None or len(text) < MIN_BYTES or not json_dense.AVAILABLE:
+    if key is None or len(text) < MIN_BYTES:
         return None
     lists, rest = _cut_out_lists(text, key)
     if not lists:

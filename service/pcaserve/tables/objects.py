@@ -31,7 +31,7 @@ def read(
         file = upload.unwrap(body, formats.media_type_of(os.fspath(rows)), "", limits)
         table, options = reading.read(file, options, limits, known)
     else:
-        table = _in_memory(rows, options.also_missing(known.na_values if known else ()))
+        table = _in_memory(rows, known.reading(options) if known else options)
         table, options = reading.finished(table, options, known)
     if labels is not None:
         table = sample_sheet.joined(table, read(labels, reading.FOR_LABELS)[0])

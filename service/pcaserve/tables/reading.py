@@ -154,7 +154,7 @@ def _as_known(options: Options, known: Columns | None, charset: str | None) -> O
         options = options.model_copy(update={"encoding": charset})
     if (known and known.conventions.literal) or options.is_matrix:
         options = options.model_copy(update={"literal": True})
-    return options.also_missing(known.na_values) if known else options
+    return known.reading(options) if known else options
 
 
 def _read_grid(

@@ -5,7 +5,7 @@ import sys
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -53,6 +53,13 @@ FROM_A_PROGRAM = Conventions()
 DEFAULT_LIMITS = Limits()
 
 
+class VectorColumn(NamedTuple):
+    """A posted column with a whole vector in each cell. Its entries are a Table's first columns."""
+
+    name: str  # empty if it goes by position
+    width: int
+
+
 @dataclass(slots=True)
 class Table:
     """A posted table, before any column is chosen.
@@ -75,6 +82,7 @@ class Table:
     first_row: int = 0  # how many rows came before, if this is one batch of a longer table
     is_keyed: bool = False  # whether the names were a JSON object's keys, which have no order
     conventions: Conventions = FROM_A_PROGRAM
+    vector: VectorColumn | None = None
     sheets: Sequence[str] = ()
     # The rows with a label such as Total, and any cell in such a row that isn't a number.
     captions: dict[int, str] = field(default_factory=dict)

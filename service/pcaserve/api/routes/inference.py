@@ -76,7 +76,7 @@ async def infer(request: ApiRequest, id: ModelName) -> Reply[InferenceResponse]:
         asked, table = tensors.read(file.body, json_bytes, request.limits)
         return asked, model.match(table, PLAIN.also_missing(model.options.na_values))
 
-    is_quick = request.is_small and not formats.may_expand(request.content)
+    is_quick = request.is_small and formats.JSON.reads_quickly(request.content)
     asked, rows = await request.read(decode, is_quick=is_quick)
     return await request.run(
         costs.transform(model, rows), lambda: _reply(request, id, asked, model.scores_of(rows))

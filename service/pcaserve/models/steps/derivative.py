@@ -23,7 +23,7 @@ class Derivative(Step):
             raise self.invalid("must end in an odd number, so that its window has a middle")
 
     @cached_property
-    def _weights(self) -> Floats:
+    def weights(self) -> Floats:
         """Row i turns a window's values into the derivative at its place i."""
         places = np.arange(self._window) - self._window // 2
         _, linear, square = np.linalg.pinv(np.vander(places, 3, increasing=True))
@@ -36,9 +36,9 @@ class Derivative(Step):
         window, half = self._window, self._window // 2
         block = block - block[:, :1]  # a flat row gives exactly 0
         # All rows as one. What runs over from one into the next is at the edges, and is replaced.
-        slopes = np.correlate(block.ravel(), self._weights[half], "same").reshape(block.shape)
-        slopes[:, :half] = block[:, :window] @ self._weights[:half].T
-        slopes[:, -half:] = block[:, -window:] @ self._weights[-half:].T
+        slopes = np.correlate(block.ravel(), self.weights[half], "same").reshape(block.shape)
+        slopes[:, :half] = block[:, :window] @ self.weights[:half].T
+        slopes[:, -half:] = block[:, -window:] @ self.weights[-half:].T
         return slopes
 
     def width_after(self, width: int) -> int:

@@ -15,21 +15,21 @@ class Log(Step):
     can_be_undone = True
 
     def configure(self, number: float | None) -> None:
-        self._offset = number or 0.0
-        self.keeps_zeros = self._offset == 1 and not self.mixes_columns
-        self._log, self._base = FUNCTIONS.get(self.name, (np.log, math.e))
+        self.offset = number or 0.0
+        self.keeps_zeros = self.offset == 1 and not self.mixes_columns
+        self._log, self.base = FUNCTIONS.get(self.name, (np.log, math.e))
 
     def apply(self, block: Floats) -> Floats:
-        shifted = block + self._offset
+        shifted = block + self.offset
         if any_of(wrong := shifted <= 0):
             enough = math.floor(-float(np.nanmin(block))) + 1
             raise outside_domain(
                 wrong,
-                f"is {block[wrong][0]:g} where {self.name} needs over {0 - self._offset:g}."
+                f"is {block[wrong][0]:g} where {self.name} needs over {0 - self.offset:g}."
                 f" Fit with an offset, such as {self.name}:{enough}.",
             )
         logarithms: Floats = self._log(shifted, out=shifted)
         return logarithms
 
     def undo(self, block: Floats) -> Floats:
-        return np.power(self._base, block) - self._offset
+        return np.power(self.base, block) - self.offset

@@ -12,19 +12,19 @@ class Root(Step):
     can_be_undone = True
 
     def configure(self, number: float | None) -> None:
-        self._offset = number or 0.0
-        self.keeps_zeros = self._offset == 0
+        self.offset = number or 0.0
+        self.keeps_zeros = self.offset == 0
 
     def apply(self, block: Floats) -> Floats:
-        shifted = block + self._offset
+        shifted = block + self.offset
         if any_of(wrong := shifted < 0):
             raise outside_domain(
                 wrong,
-                f"is {block[wrong][0]:g} where sqrt needs at least {0 - self._offset:g}."
+                f"is {block[wrong][0]:g} where sqrt needs at least {0 - self.offset:g}."
                 f" Fit with an offset, such as sqrt:{math.ceil(-float(np.nanmin(block)))}.",
             )
         return np.sqrt(shifted, out=shifted)
 
     def undo(self, block: Floats) -> Floats:
         """An approximation may dip below 0, and its square would pass for a larger value."""
-        return np.square(np.maximum(block, 0)) - self._offset
+        return np.square(np.maximum(block, 0)) - self.offset

@@ -15,7 +15,7 @@ class Total(Step):
     def configure(self, number: float | None) -> None:
         if number is not None and number <= 0:
             raise self.invalid("must end in a number over 0")
-        self._total = number or 1.0
+        self.total = number or 1.0
 
     def apply(self, block: Floats) -> Floats:
         factors = self._factors(np.einsum("ij->i", block), np.einsum("ij->i", np.abs(block)))
@@ -31,7 +31,7 @@ class Total(Step):
             raise out_of_range("sum of a row")
         if any_of(wrong := np.abs(sums) <= 8 * EPSILON * sizes):  # 0 but for rounding
             raise outside_domain(wrong, "sums to 0, which total can't divide by. Leave it out.")
-        return self._total / sums
+        return self.total / sums
 
     def width_after(self, width: int) -> int:
         return self.need_columns(2, width)
