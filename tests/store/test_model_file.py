@@ -8,7 +8,14 @@ import pytest
 
 from tests.support.matrices import R, close, correlated
 
-FIXTURES = Path(__file__).with_name("version-1")
+FIXTURES = Path(__file__).parent
+COMPUTED = ("components", "rotated_variance", "component_correlations", "communalities")
+COMPUTED += (
+    "explained_variance",
+    "explained_variance_ratio",
+    "cumulative_variance_ratio",
+    "singular_values",
+)
 NEW = ("id", "created_at", "warnings", "input")
 
 
@@ -16,14 +23,18 @@ def exported(api, model):
     return api.request("GET", f"/v1/models/{model['id']}/export").content
 
 
-@pytest.mark.parametrize("name", ["pca", "lda"])
-def test_format_version_1_opens_whole(api, name):
+@pytest.mark.parametrize(
+    "name", ["version-1/pca", "version-1/lda", "version-2/steps", "version-2/aligned"]
+)
+def test_every_format_opens_whole(api, name):
     """The files are never to be made again: every later release must open these very bytes."""
     recorded = json.loads((FIXTURES / f"{name}.json").read_text())
     model = api.post("/v1/models/import", (FIXTURES / f"{name}.npy").read_bytes())
     for field, value in recorded["model"].items():
         if field == "options":
             assert value.items() <= model[field].items()
+        elif field in COMPUTED:
+            close(model[field], value)
         elif field not in NEW:
             assert model[field] == value
     for action, (field, wanted) in recorded["answers"].items():
@@ -90,3 +101,18 @@ def test_the_recipe_in_the_docs_gives_the_scores(api, options):
     values = correlated(30, 5)
     model = api.fit(values, n_components=3, **options)
     close(recipe["scores"](np.load(io.BytesIO(exported(api, model))), values), model["scores"])
+
+
+def test_a_rotated_model_of_format_1_keeps_its_plain_scores(api):
+    recorded = json.loads((FIXTURES / "version-1/pca.json").read_text())
+    model = api.post("/v1/models/import", (FIXTURES / "version-1/pca.npy").read_bytes())
+    again = api.post("/v1/models/import", exported(api, model))
+    close(
+        api.apply(again, "transform", recorded["rows"])["scores"],
+        recorded["answers"]["transform"][1],
+    )
+    updated = api.apply(again, "update", recorded["rows"])
+    scores = api.request(
+        "POST", f"/v1/models/{updated['id']}/transform", recorded["rows"], format="csv"
+    )
+    assert "PC1,PC2" in scores.text
