@@ -11,7 +11,7 @@ from pcaserve.models.model_options import FitOptions
 from pcaserve.plots.canvas import drawn
 from pcaserve.plots.kinds import KINDS
 from pcaserve.plots.subject import Subject, legible, percent
-from pcaserve.tables.selection import select_sample
+from pcaserve.tables.selecting import select_sample
 from pcaserve.tables.table import Labels, Table
 from tests.support.matrices import close, correlated
 

@@ -10,7 +10,8 @@ from pcaserve.engine.summary import Summary
 from pcaserve.errors import InvalidError, PlacedError
 from pcaserve.models.model_options import ModelOptions
 from pcaserve.tables.columns import ColumnOptions, choose
-from pcaserve.tables.selection import Selection, select
+from pcaserve.tables.selecting import select
+from pcaserve.tables.selection import Selection
 from pcaserve.tables.table import Table
 
 ROUNDING = 1e-9

@@ -8,7 +8,8 @@ from pydantic import Field
 from pcaserve.errors import InvalidError, PlacedError
 from pcaserve.tables.columns import ColumnOptions, Columns, choose
 from pcaserve.tables.read_options import ReadOptions
-from pcaserve.tables.selection import GapOptions, Selection, select, select_sample
+from pcaserve.tables.selecting import select, select_sample
+from pcaserve.tables.selection import GapOptions, Selection
 from pcaserve.tables.table import Table, needs_dense
 
 # What `missing=model` does to a row with no values. Filled, it is the mean, and looks normal.

@@ -11,7 +11,8 @@ from pcaserve.fields import Vector, doc
 from pcaserve.scheduling import tasks
 from pcaserve.tables import categories
 from pcaserve.tables.columns import locate
-from pcaserve.tables.selection import CategoryOptions, Selection, numbers_in
+from pcaserve.tables.selecting import numbers_in
+from pcaserve.tables.selection import CategoryOptions, Selection
 
 BYTES_PER_LEVEL = 1000
 

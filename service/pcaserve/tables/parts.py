@@ -10,7 +10,8 @@ from pcaserve.tables import roles
 from pcaserve.tables.codes import Extremes
 from pcaserve.tables.columns import Columns, choose, conventions_of, worded
 from pcaserve.tables.report import Input, summed
-from pcaserve.tables.selection import SampleOptions, Selection, select_sample, serving
+from pcaserve.tables.selecting import select_sample, serving
+from pcaserve.tables.selection import SampleOptions, Selection
 from pcaserve.tables.table import Table, no_rows
 
 

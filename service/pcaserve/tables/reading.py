@@ -19,7 +19,7 @@ from pcaserve.tables.columns import ColumnOptions, Columns, choose
 from pcaserve.tables.formats import Format
 from pcaserve.tables.limits import Limits
 from pcaserve.tables.read_options import ReadOptions
-from pcaserve.tables.selection import serving
+from pcaserve.tables.selecting import serving
 from pcaserve.tables.sources import Body, BodyFile, peek
 from pcaserve.tables.summaries import may_have_summaries, without_summaries
 from pcaserve.tables.table import Table

@@ -24,7 +24,8 @@ from pcaserve.models.descriptions import describe_scaler
 from pcaserve.models.rows import to_learn_from
 from pcaserve.tables.columns import ColumnOptions, choose
 from pcaserve.tables.read_options import ReadOptions
-from pcaserve.tables.selection import GapOptions, SampleOptions, Selection, select
+from pcaserve.tables.selecting import select
+from pcaserve.tables.selection import GapOptions, SampleOptions, Selection
 from pcaserve.tables.table import Table
 
 router = api_router("steps")
