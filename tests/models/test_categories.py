@@ -91,6 +91,8 @@ def test_a_category_may_have_gaps(missing):
 def test_categories_alone_will_do(api):
     model = api.fit(csv(FRAME[["site", "dose"]]), categorical="site,dose")
     close(sum(model["explained_variance"]), 4)
+    options = {"categorical": "site,dose", "prepare": "diff"}
+    assert "numbers" in api.refused("/v1/models", csv(FRAME[["site", "dose"]]), **options)["detail"]
 
 
 def test_a_category_of_many_levels_meets_the_limits(api):

@@ -10,7 +10,7 @@ import numpy as np
 
 from pcaserve.engine.arrays import Floats, Positions, any_of, dense, finite, is_sparse, out_of_range
 from pcaserve.engine.blocks import BLOCK_CELLS, blocks, map_rows, map_spans
-from pcaserve.errors import PcaserveError, PlacedError
+from pcaserve.errors import InvalidError, PcaserveError, PlacedError
 from pcaserve.models.steps.base import Step
 from pcaserve.tables.columns import Columns
 from pcaserve.tables.table import distinct_names
@@ -44,6 +44,10 @@ class Preparation:
     def widths(self) -> list[int]:
         """Of the numbers, before each step and after the last."""
         start = len(self.columns.positions) - len(self.columns.levels)
+        if self.steps and not start:
+            raise InvalidError(
+                "conflicting_options", "prepare works on numbers, and every column is a category."
+            )
         return list(
             accumulate(self.steps, lambda width, step: step.width_after(width), initial=start)
         )
