@@ -1,35 +1,37 @@
 """Columns as arrows: the correlation circle and the biplot."""
 
-from collections.abc import Iterator, Sequence
+import math
+from dataclasses import replace
 
 import numpy as np
-from matplotlib.axes import Axes
-from matplotlib.figure import Figure
-from matplotlib.patches import Circle
-from matplotlib.transforms import Bbox
 
-from pcaserve.engine.arrays import Floats
-from pcaserve.plots.canvas import GREY, INK
-from pcaserve.plots.points import name_plane, scatter
-from pcaserve.plots.subject import Subject, drawable, legible, strongest
+from pcaserve.engine.arrays import Floats, Positions
+from pcaserve.plots import placing
+from pcaserve.plots.figure import GREY, INK, PALE, Arrows, Axis, Dots, Figure, Line, Mark, Panel
+from pcaserve.plots.points import MOST_SHAPED_POINTS, plane, scatter
+from pcaserve.plots.subject import Subject, drawable, strongest
 
 MOST_ARROWS = 15
-# A name's size, where the plot runs from −1 to 1.
-LETTER, LINE = 0.03, 0.07
+CIRCLE_REACH = 1.4
+# Neighbours differ, and a name has its arrow's colour. All are dark enough for small text.
+ARROW_COLOURS = (INK, "#A63603", "#54278F", "#00664B", "#08519C")
 
 
-def circle(figure: Figure, subject: Subject) -> None:
+def circle(subject: Subject) -> Figure:
     tips = subject.correlations[subject.shown].T
-    figure.set_size_inches(6.4, 6)
-    axes = _square(figure, subject, 1.3)
-    axes.add_patch(Circle((0, 0), 1, fill=False, color=GREY))
-    if len(tips) > MOST_ARROWS:
-        x, y = tips.T
-        axes.plot(x, y, ".", color=GREY, markersize=3, rasterized=len(tips) > 1000)
-    _arrows(axes, tips, subject.model.preparation.labels, 1.3)
+    angles = np.linspace(0, 2 * np.pi, 181)
+    marks: list[Mark] = [Line(np.cos(angles), np.sin(angles), GREY, 1)]
+    others = np.setdiff1d(np.arange(len(tips)), _longest(tips))
+    if len(others):
+        x, y = tips[others].T
+        marks.append(Dots(x, y, PALE, 4, texts=_texts(subject, tips, others)))
+    shortening = _shortening(subject, _square(subject, CIRCLE_REACH), tips)
+    panel = _square(subject, CIRCLE_REACH / shortening)
+    panel = replace(panel, marks=marks, is_crowded=len(others) > MOST_SHAPED_POINTS)
+    return _with_arrows(Figure([panel]), subject, tips, 1)
 
 
-def biplot(figure: Figure, subject: Subject) -> None:
+def biplot(subject: Subject) -> Figure:
     """Gabriel's: points t/√λ and arrows v√λ, whose products are z's approximation in this plane.
 
     The arrows are stretched by one factor to fill the picture, and have their own axes.
@@ -38,69 +40,62 @@ def biplot(figure: Figure, subject: Subject) -> None:
     tips = drawable(subject.loadings[shown].T)
     points = drawable(subject.z @ (subject.standardizer[shown] @ pca.components).T)
     reach = 1.08 * max(float(np.abs(points).max()), 1.0)
-    stretch = 0.7 * reach / float(np.abs(tips).max())
-    figure.set_size_inches(6.6 if subject.label is None else 7.8, 6.4)
-    axes = _square(figure, subject, reach)
-    axes.set_xlabel(f"{axes.get_xlabel()}, standardized score")
-    axes.set_ylabel(f"{axes.get_ylabel()}, standardized score")
-    scatter(axes, subject, points)
-    _arrows(axes, tips * stretch, subject.model.preparation.labels, reach)
-    both_ways = (lambda at: at / stretch, lambda loading: loading * stretch)
-    axes.secondary_xaxis("top", functions=both_ways).set_xlabel("Loading (arrows)")
-    axes.secondary_yaxis("right", functions=both_ways)
+    panel = _square(subject, reach)
+    stretch = 0.68 * reach / float(np.abs(tips).max())
+    stretch *= _shortening(subject, panel, tips * stretch)
+    ticks = [(loading * stretch, f"{loading:g}") for loading in _round_numbers(reach / stretch)]
+    panel = replace(
+        panel,
+        x=replace(panel.x, title=f"{panel.x.title}, standardized score"),
+        y=replace(panel.y, title=f"{panel.y.title}, standardized score"),
+        opposite=Axis("Loading (arrows)", (-reach, reach), ticks),
+    )
+    return _with_arrows(scatter(panel, subject, points), subject, tips, stretch)
 
 
-def _square(figure: Figure, subject: Subject, reach: float) -> Axes:
+def _square(subject: Subject, reach: float) -> Panel:
     """Angles mean something only if both axes have one scale."""
-    figure.set_layout_engine("compressed")
-    axes = figure.subplots()
-    axes.set(xlim=(-reach, reach), ylim=(-reach, reach), aspect="equal")
-    name_plane(axes, subject)
-    return axes
+    return plane(subject, (-reach, reach), (-reach, reach), subject.width)
 
 
-def _arrows(axes: Axes, tips: Floats, names: Sequence[str], reach: float) -> None:
+def _shortening(subject: Subject, panel: Panel, tips: Floats) -> float:
+    chosen = _longest(tips)
+    return placing.shortening(panel, tips[chosen], [subject.short_names[at] for at in chosen])
+
+
+def _round_numbers(reach: float) -> list[float]:
+    """Zero, and two to four on each side."""
+    power = 10.0 ** math.floor(math.log10(reach / 2))
+    step = max(factor * power for factor in (1, 2, 5) if factor * power <= reach / 1.99)
+    count = int(reach / step)
+    return [at * step for at in range(-count, count + 1)]
+
+
+def _longest(tips: Floats) -> Positions:
     lengths = np.hypot(*tips.T)
-    chosen = [at for at in strongest(lengths, MOST_ARROWS) if lengths[at] > 0]
-    if not chosen:
-        return
+    chosen = strongest(lengths, MOST_ARROWS)
+    visible: Positions = chosen[lengths[chosen] > 0]
+    return visible
+
+
+def _with_arrows(figure: Figure, subject: Subject, tips: Floats, stretch: float) -> Figure:
+    chosen = _longest(tips)
+    chosen = chosen[np.argsort(np.arctan2(tips[chosen, 1], tips[chosen, 0]), kind="stable")]
+    colours = [ARROW_COLOURS[at % len(ARROW_COLOURS)] for at in range(len(chosen))]
+    ends = tips[chosen] * stretch
+    (panel,) = figure.panels
+    arrows = Arrows(ends[:, 0], ends[:, 1], colours, _texts(subject, tips, chosen))
+    texts = [subject.short_names[at] for at in chosen]
+    names = placing.names(panel, ends, texts, colours, are_tips=True)
+    notes = []
     if len(tips) > MOST_ARROWS:
-        axes.set_title(f"The {len(chosen)} longest arrows of {len(tips):,}", loc="left")
-    origin = np.zeros(len(chosen))
-    x, y = tips[chosen].T
-    axes.quiver(
-        origin, origin, x, y, angles="xy", scale_units="xy", scale=1, width=0.0025,
-        headwidth=6, headlength=7, headaxislength=6, color=INK, zorder=3,
-    )  # fmt: skip
-    texts = [legible(names[at], 22) for at in chosen]
-    for text, tip, box in zip(
-        texts, tips[chosen], _places(tips[chosen] / reach, texts), strict=True
-    ):
-        low, high = box.get_points() * reach
-        nearest = tip.clip(low, high)
-        if np.hypot(*(nearest - tip)) > 0.5 * LINE * reach:
-            axes.plot(*np.array([tip, nearest]).T, ":", color=GREY, linewidth=0.8)
-        middle = (low + high) / 2
-        backing = {"facecolor": "white", "alpha": 0.75, "linewidth": 0, "pad": 0.6}
-        axes.text(
-            middle[0], middle[1], text, ha="center", va="center", size=8, bbox=backing, zorder=4
-        ).set_in_layout(False)
+        notes.append(f"The {len(chosen)} longest arrows of {len(tips):,}")
+    if len(names) < len(chosen):
+        notes.append(f"There is room for {len(names)} of {len(chosen)} names.")
+    panel = replace(panel, marks=[*panel.marks, arrows, *names])
+    return replace(figure, panels=[panel], notes=notes)
 
 
-def _places(tips: Floats, texts: Sequence[str]) -> Iterator[Bbox]:
-    """For each name, the box nearest its tip that covers no other name and the least of arrows."""
-    steps = np.mgrid[-6:7, -16:17].reshape(2, -1).T * [LINE, LINE / 2]
-    shafts = (np.linspace(0.2, 1, 17)[:, None, None] * tips).reshape(-1, 2)
-    taken: list[tuple[Floats, Floats]] = []
-    for tip, text in zip(tips, texts, strict=True):
-        letters = sum(1 if letter < "\u1100" else 1.7 for letter in text)
-        half = np.array([LETTER * (letters + 1), LINE]) / 2
-        beyond = tip + np.tanh(3 * tip / np.hypot(*tip)) * (half + 0.005)
-        middles = (beyond + steps).clip(half - 1, 1 - half)
-        cost = np.hypot(*(middles - beyond).T)
-        cost += 0.08 * (np.abs(middles[:, None] - shafts) < half).all(axis=2).sum(axis=1)
-        for other, other_half in taken:
-            cost += 100 * (np.abs(middles - other) < half + other_half).all(axis=1)
-        best = middles[cost.argmin()]
-        taken.append((best, half))
-        yield Bbox([best - half, best + half])
+def _texts(subject: Subject, tips: Floats, columns: Positions) -> list[str]:
+    names = subject.model.preparation.labels
+    return [f"{names[at]}: {tips[at, 0]:+.3g}, {tips[at, 1]:+.3g}" for at in columns]

@@ -1,4 +1,4 @@
-"""The report's tables."""
+"""What the report and the page say in words and tables."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -9,13 +9,22 @@ import numpy as np
 from pcaserve.engine import monitor, textbook
 from pcaserve.engine.arrays import Floats
 from pcaserve.engine.sample import Sample
-from pcaserve.plots.subject import Subject, legible, percent, strongest
+from pcaserve.models.descriptions import Cause
+from pcaserve.plots import episodes
+from pcaserve.plots.subject import LONG_NAME_LENGTH, Subject, strongest
+from pcaserve.plots.wording import legible, percent, told_apart
 
 MOST_LINES = 20
 MOST_UNUSUAL = 10
 MOST_PAIRED_COLUMNS = 2000
 REDUNDANT = 0.9
-NAME_LENGTH = 80
+
+SCALINGS = {
+    "standard": "divided by their standard deviations",
+    "none": "left in their own units",
+    "minmax": "divided by their ranges",
+    "pareto": "divided by the roots of their standard deviations",
+}
 
 REASONS = {
     "text": "text",
@@ -38,10 +47,37 @@ class Finding:
     numeric: Sequence[int] = ()
 
 
+def summary(subject: Subject) -> str:
+    model, options = subject.model.heading(), subject.model.options
+    steps = f"taken through {', '.join(options.prepare)}, then " if options.prepare else ""
+    share = percent(subject.projection.cumulative_variance_ratio[-1])
+    return (
+        f"The model keeps {_counted(model['n_components'], 'component')}, with {share} of the"
+        f" {subject.variance_name}. It was fitted on {_counted(model['n_samples'], 'row')} and"
+        f" {_counted(model['n_features'], 'column')}, {steps}"
+        f"{'centred' if options.center else 'not centred'} and {SCALINGS[options.applied_scaling]}."
+    )
+
+
+def of_model(subject: Subject) -> list[Finding]:
+    return [importance(subject), leading_columns(subject)]
+
+
+def of_rows(subject: Subject) -> list[Finding]:
+    if subject.rows is None:
+        return []
+    found = [redundant_pairs(subject)]
+    if subject.is_pca:
+        found.append(unusual_rows(subject))
+    if subject.limits:
+        found.append(lasting_alarms(subject))
+    return found
+
+
 def how_read(subject: Subject) -> Finding:
     report = subject.posted.report()
     aside = [
-        f"{legible(each['column_name'] or 'column ' + str(each['column']), NAME_LENGTH)}"
+        f"{legible(each['column_name'] or 'column ' + str(each['column']), LONG_NAME_LENGTH)}"
         f" ({REASONS.get(each['reason'], each['reason'])})"
         for each in report["columns_set_aside"]
     ]
@@ -52,15 +88,15 @@ def how_read(subject: Subject) -> Finding:
         "Without a result" if subject.model.preparation.lead else "Dropped for a gap": _rows(
             report.get("dropped_rows", ())
         ),
-        "Filled in by the model": _rows(report.get("imputed_rows", ())),
-        "Columns analysed": _some(
-            [legible(name, NAME_LENGTH) for name in subject.model.columns.labels]
+        "Filled in" if subject.fills_as_fitted else "Filled in by the model": _rows(
+            report.get("imputed_rows", ())
         ),
+        "Columns analysed": _some(told_apart(subject.model.columns.labels, LONG_NAME_LENGTH)),
         "Columns set aside": _some(aside),
     }
     for name, value in subject.posted.table.reading.items():
         shown = ("no", "yes")[value] if isinstance(value, bool) else repr(value)
-        facts[name.replace("_", " ").capitalize()] = legible(shown, NAME_LENGTH)
+        facts[name.replace("_", " ").capitalize()] = legible(shown, LONG_NAME_LENGTH)
     lines = [fact for fact in facts.items() if fact[1]]
     return Finding("How the table was read", "Rows count from 0, after any header.", (), lines)
 
@@ -129,10 +165,10 @@ def unusual_rows(subject: Subject) -> Finding:
     )
     chosen = strongest(excess.max(axis=0), MOST_UNUSUAL)
     parts = monitor.contributions(subject.pca, rows.values[chosen])
-    index = rows.index()
-    beside = {} if index is None or index == subject.row_numbers.tolist() else {"Name": index}
-    if subject.labels is not None:
-        beside[legible(subject.label_name, NAME_LENGTH)] = subject.labels
+    names = subject.row_names
+    beside = {} if names is None or names == subject.row_numbers.tolist() else {"Name": names}
+    if subject.labels is not None and subject.labels is not names:
+        beside[legible(subject.label_name, LONG_NAME_LENGTH)] = subject.labels
     lines = []
     for line, at in enumerate(chosen):
         part = parts[excess[:, at].argmax()][line]
@@ -154,12 +190,46 @@ def unusual_rows(subject: Subject) -> Finding:
         else "Ranked against the other rows. The model has no limits, so none of this is an alarm."
     )
     heads = ("Row", *beside, *statistics, "Mostly because of")
-    numeric = range(1 + len(beside), len(heads) - 1)
+    numeric = list(range(1 + len(beside), len(heads) - 1))
     return Finding("The most unusual rows", note, heads, lines, numeric)
 
 
+def lasting_alarms(subject: Subject) -> Finding:
+    found, count = episodes.longest(subject)
+    lines = [
+        (
+            str(episode.number),
+            subject.moment_of(episode.first),
+            subject.moment_of(episode.last),
+            f"{episode.length:,}",
+            "; ".join(_cause(name, cause) for name, cause in episode.causes),
+        )
+        for episode in found
+    ]
+    note = f"An episode is {subject.run} or more rows in succession above a limit."
+    if not count:
+        note += " There is none."
+    elif count > len(found):
+        note += f" The {len(found)} longest of {count:,} are listed."
+    return Finding(
+        "Episodes", note, ("Episode", "From", "To", "Rows", "Likely causes"), lines, (3,)
+    )
+
+
+def _cause(name: str, cause: Cause) -> str:
+    observed, expected = (
+        f"{value:.4g}" if isinstance(value, float) else legible(value)
+        for value in (cause["observed"], cause["expected"])
+    )
+    return f"{name} ({observed}, expected {expected})"
+
+
+def _counted(count: float, thing: str) -> str:
+    return f"{count:,} {thing}{'' if count == 1 else 's'}"
+
+
 def _names(subject: Subject, columns: Iterable[int]) -> list[str]:
-    return [legible(subject.model.preparation.labels[at], NAME_LENGTH) for at in columns]
+    return [subject.long_names[at] for at in columns]
 
 
 def _some(items: Sequence[object]) -> str:

@@ -1,17 +1,21 @@
 """The plots that exist, and what each needs."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
+import numpy as np
+
 from pcaserve.errors import InvalidError, NotFoundError, quoted
-from pcaserve.plots import arrows, bars, canvas, control, points, reconstruction
+from pcaserve.plots import arrows, control, loadings, points, reconstruction, scree
+from pcaserve.plots.figure import Figure
 from pcaserve.plots.subject import Subject
 
 
 @dataclass(frozen=True)
 class Kind:
-    """`title` and `caption` are for the report."""
+    """`title` and `caption` are for the report and the page."""
 
-    draw: canvas.Draw
+    describe: Callable[[Subject], Figure]
     title: str
     caption: str
     needs_rows: bool = False
@@ -34,17 +38,18 @@ class Kind:
             )
         return None
 
-    def render(self, subject: Subject, format: str) -> bytes:
+    def figure(self, subject: Subject) -> Figure:
         if error := self.obstacle(subject):
             raise error
-        return canvas.render(self.draw, subject, format)
+        with np.errstate(all="ignore"):
+            return self.describe(subject)
 
 
 KINDS = {
     "scree": Kind(
-        bars.scree,
+        scree.scree,
         "Scree plot",
-        "Each kept component's share, and the running total. Any after a bend add little.",
+        "Each component's share, and the running total. Any after a bend add little.",
     ),
     "scores": Kind(
         points.scores,
@@ -53,7 +58,7 @@ KINDS = {
         needs_rows=True,
     ),
     "loadings": Kind(
-        bars.loadings,
+        loadings.loadings,
         "Loadings",
         "How much each column has to do with a component. A component's overall sign is arbitrary.",
     ),

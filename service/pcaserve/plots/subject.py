@@ -11,18 +11,25 @@ from pcaserve.engine.arrays import Floats, Positions
 from pcaserve.engine.pca import Pca
 from pcaserve.engine.projection import Projection
 from pcaserve.errors import InvalidError
+from pcaserve.models import learning
 from pcaserve.models.model import Model
+from pcaserve.plots import carried
+from pcaserve.plots.wording import legible, percent, told_apart
 from pcaserve.tables.selection import Selection
 from pcaserve.tables.table import Label
 
 # Squares and sums of anything smaller stay in range, here and in the plotting library.
 LARGEST = 1e140
 DEFAULT_RANKS = (1, 5, 10)
+DEFAULT_RUN = 3
+MOST_COLOURED_NAMES = 10
+LONG_NAME_LENGTH = 80
+DEFAULT_WIDTH = 560
 
 
 @dataclass(frozen=True)
 class Subject:
-    """`x` and `y` count from 1. `label` is a position in the posted table."""
+    """`x` and `y` count from 1. `label` and `names` are positions in the posted table."""
 
     model: Model
     rows: Selection | None = None
@@ -30,6 +37,10 @@ class Subject:
     x: int | None = None
     y: int | None = None
     ranks: Sequence[int] | None = None
+    names: int | None = None
+    run: int = DEFAULT_RUN
+    width: int = DEFAULT_WIDTH  # of a plot within its axes, in pixels
+    fills_as_fitted: bool = False
 
     def __post_init__(self) -> None:
         for count in (self.x, self.y, *(self.ranks or ())):
@@ -45,6 +56,27 @@ class Subject:
             return shown
         shares = shown.explained_variance / shown.explained_variance.sum()
         return replace(shown, explained_variance_ratio=shares)
+
+    @property
+    def dropped_shares(self) -> Floats:
+        """Of the first components after the kept ones, as far as the model knows them."""
+        shares: Floats | None = getattr(self.projection, "dropped_ratio", None)
+        return np.zeros(0) if shares is None else shares
+
+    @cached_property
+    def short_names(self) -> list[str]:
+        """Of the features."""
+        return told_apart(self.model.preparation.labels)
+
+    @cached_property
+    def long_names(self) -> list[str]:
+        """Of the features, for a table."""
+        return told_apart(self.model.preparation.labels, LONG_NAME_LENGTH)
+
+    @cached_property
+    def short_column_names(self) -> list[str]:
+        """Of the columns before any steps."""
+        return told_apart(self.model.columns.labels)
 
     @property
     def is_pca(self) -> bool:
@@ -121,8 +153,27 @@ class Subject:
     def posted(self) -> Selection:
         """The rows as the method takes them: after the model's steps, and without gaps."""
         assert self.rows is not None
-        values = self.model.prepared(self.rows)
-        return replace(self.rows, values=values)
+        rows = replace(self.rows)  # the steps may drop some
+        if self.fills_as_fitted and rows.gaps is not None:
+            values = self._filled_as_fitted(rows)
+        else:
+            values = self.model.prepared(rows)
+        return replace(rows, values=values)
+
+    def _filled_as_fitted(self, rows: Selection) -> Floats:
+        fitted = self.model.preparation
+        preparation, sample = learning.learn(rows, self.model.options)
+        if learning.completed(preparation, sample).labels != fitted.labels:
+            raise InvalidError(
+                "conflicting_options",
+                "missing=as_fitted is for the rows of the fit, and the step top finds other"
+                " columns in these. Use missing=model or drop.",
+            )
+        return learning.narrowed(sample, fitted).values
+
+    @cached_property
+    def scores(self) -> Floats:
+        return drawable(self.model.projection.transform(self.posted.values))
 
     @property
     def row_numbers(self) -> Positions:
@@ -135,8 +186,30 @@ class Subject:
 
     @property
     def label_name(self) -> str:
-        name = self.posted.table.key_of(self.label or 0)
-        return name if self.posted.table.source_of(self.label or 0)[0].names else f"x{name}"
+        return carried.name_of(self.posted, self.label or 0)
+
+    @cached_property
+    def row_names(self) -> Sequence[Label] | None:
+        """A label whose texts all differ names the rows, since colours couldn't tell them apart."""
+        if self.names is not None:
+            return self.posted.cells(self.names)
+        labels = self.labels or ()
+        are_words = all(isinstance(label, str) for label in labels)
+        if are_words and len(set(labels)) == len(labels) > MOST_COLOURED_NAMES:
+            return labels
+        return self.posted.labels_of_rows()
+
+    @cached_property
+    def times(self) -> carried.Carried | None:
+        return carried.times(self.posted)
+
+    def time_of(self, row: int) -> str:
+        cell = self.times.cells[row] if self.times else None
+        return "" if cell is None else legible(cell, 32)
+
+    def moment_of(self, row: int) -> str:
+        """A row by its time, if it has one."""
+        return self.time_of(row) or f"row {self.row_numbers[row]}"
 
     @cached_property
     def z(self) -> Floats:
@@ -169,21 +242,3 @@ def drawable(values: Floats) -> Floats:
 def strongest(sizes: Floats, count: int) -> Positions:
     """The positions of the `count` largest magnitudes, largest first."""
     return np.argsort(-np.abs(sizes), kind="stable")[:count]
-
-
-def percent(share: float) -> str:
-    """Never rounded to all or nothing."""
-    if 0 < share < 0.0005:
-        return "<0.1%"
-    return ">99.9%" if 0.9995 <= share < 1 - 1e-9 else f"{share:.1%}"
-
-
-def legible(value: object, limit: int = 24) -> str:
-    """A caller's text on one short line, without characters that XML forbids.
-
-    The cut is in the middle, since long names often differ only at the end.
-    """
-    text = str(value)
-    if len(text) > limit:
-        text = f"{text[: limit // 2]}…{text[-(limit - 1 - limit // 2) :]}"
-    return "".join(c if c.isprintable() else " " for c in text)

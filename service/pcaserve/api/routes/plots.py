@@ -1,6 +1,6 @@
 """Plots and the report. The plotting library is slow to import, so that waits for the first use."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 from fastapi import Path, Query
 from pydantic import Field
@@ -14,15 +14,21 @@ from pcaserve.errors import NotFoundError, quoted
 from pcaserve.models import costs
 from pcaserve.models.model import Model
 from pcaserve.models.rows import MatchOptions
+from pcaserve.models.work import Cost
 from pcaserve.options import Options
+from pcaserve.plots import carried
 from pcaserve.plots.findings import MOST_PAIRED_COLUMNS
-from pcaserve.plots.subject import Subject
+from pcaserve.plots.subject import DEFAULT_RUN, DEFAULT_WIDTH, Subject
+from pcaserve.tables import formats
 from pcaserve.tables.columns import Column, locate
-from pcaserve.tables.table import Table
+from pcaserve.tables.read_options import ReadOptions
+from pcaserve.tables.table import Frame, Table
 
 router = api_router("plots")
 
 PLOT, REPORT = "/v1/models/{id}/plots/{kind}.{format}", "/v1/models/{id}/report"
+FIGURES = "/v1/models/{id}/figures"
+BYTES_PER_EXPLORED_ROW = 800
 IMAGES = {"svg": "image/svg+xml", "png": "image/png"}
 POLICY = (
     "default-src 'none'; img-src data:; style-src 'unsafe-inline'; base-uri 'none';"
@@ -35,9 +41,23 @@ ImageFormat = Annotated[str, Path(description="`svg` or `png`.", examples=["png"
 class AxisQuery(Options):
     x: int | None = Field(None, ge=1, description="The component across, from 1; by default 1.")
     y: int | None = Field(None, ge=1, description="The component upward, from 1; by default 2.")
+    width: int = Field(
+        DEFAULT_WIDTH, ge=200, le=1600, description="A plot's width within its axes, in CSS pixels."
+    )
 
 
-class PlotQuery(MatchOptions, AxisQuery):
+class PlotQuery(ReadOptions, AxisQuery):
+    missing: Literal["error", "model", "drop", "as_fitted"] = Field(
+        "error",
+        description="Refuse a gap, give it its expected value under a PCA model, drop its row, or"
+        " treat it as the fit did, which gives the fit's own rows their scores.",
+    )
+    names: Column | None = Field(
+        None, description="The column that names the rows; by default the first that can."
+    )
+    run: int = Field(
+        DEFAULT_RUN, ge=1, le=10**9, description="How many alarms in succession make an episode."
+    )
     label: Column | None = Field(
         None,
         description="The column that colours the rows; by default the model's, if it is there.",
@@ -59,11 +79,12 @@ async def plot_model(
     options: Annotated[AxisQuery, Query()],
 ) -> Reply[bytes]:
     """Draw a model. `kind` is `scree`, `loadings` or `circle`."""
-    subject = Subject(await request.model(id), x=options.x, y=options.y)
-    return await _plot(request, subject, kind, format)
+    return await _plot(request, await _without_rows(request, id, options), kind, format)
 
 
-@router.post(PLOT, responses={200: files(*IMAGES.values())}, openapi_extra=takes_table())
+@router.post(
+    PLOT, responses={200: files(*IMAGES.values(), "text/csv")}, openapi_extra=takes_table()
+)
 async def plot_rows(
     request: ApiRequest,
     id: ModelName,
@@ -72,9 +93,12 @@ async def plot_rows(
     options: Annotated[PlotQuery, Query()],
 ) -> Reply[bytes]:
     """Draw rows under a model. `kind` may also be `scores`, `biplot`, `control` or
-    `reconstruction`.
+    `reconstruction`. `scores.csv` has the scores that are drawn, with each row's place in the file.
     """
-    return await _plot(request, await _with_rows(request, id, options), kind, format)
+    subject = await _with_rows(request, id, options)
+    if (kind, format) == ("scores", "csv"):
+        return await _scores(request, subject)
+    return await _plot(request, subject, kind, format)
 
 
 @router.get(REPORT, responses={200: files("text/html")})
@@ -82,7 +106,7 @@ async def report_model(
     request: ApiRequest, id: ModelName, options: Annotated[AxisQuery, Query()]
 ) -> Reply[bytes]:
     """Get a report on a model, as one self-contained page."""
-    return await _report(request, Subject(await request.model(id), x=options.x, y=options.y))
+    return await _report(request, await _without_rows(request, id, options))
 
 
 @router.post(REPORT, responses={200: files("text/html")}, openapi_extra=takes_table())
@@ -91,6 +115,22 @@ async def report_rows(
 ) -> Reply[bytes]:
     """Get a report on a model and these rows. It adds their plots and the most unusual of them."""
     return await _report(request, await _with_rows(request, id, options))
+
+
+@router.get(FIGURES, include_in_schema=False)
+async def explore_model(
+    request: ApiRequest, id: ModelName, options: Annotated[AxisQuery, Query()]
+) -> Reply[bytes]:
+    """What the page draws. Its form changes with the page, so it is no part of the API."""
+    return await _figures(request, await _without_rows(request, id, options))
+
+
+@router.post(FIGURES, include_in_schema=False)
+async def explore_rows(
+    request: ApiRequest, id: ModelName, options: Annotated[PlotQuery, Query()]
+) -> Reply[bytes]:
+    """The same, with rows."""
+    return await _figures(request, await _with_rows(request, id, options))
 
 
 def guarded(content: bytes, media_type: str, policy: str = POLICY) -> Reply[bytes]:
@@ -106,11 +146,11 @@ async def _plot(request: ApiRequest, subject: Subject, kind: str, format: str) -
         raise NotFoundError("no_such_plot", f"Plots come as svg or png, not {quoted(format)}.")
 
     def draw() -> bytes:
-        from pcaserve.plots import kinds
+        from pcaserve.plots import canvas, kinds
 
-        return kinds.named(kind).render(subject, format)
+        return canvas.render(kinds.named(kind).figure(subject), format)
 
-    image = await request.run(costs.drawing(subject.model, subject.rows), draw)
+    image = await request.run(_cost(subject), draw)
     return guarded(image, IMAGES[format]).as_file(f"{kind}.{format}")
 
 
@@ -120,9 +160,46 @@ async def _report(request: ApiRequest, subject: Subject) -> Reply[bytes]:
 
         return report.report(subject, POLICY)
 
+    return guarded(await request.run(_cost_of_all(subject), write), "text/html; charset=utf-8")
+
+
+async def _figures(request: ApiRequest, subject: Subject) -> Reply[bytes]:
+    cost = _cost_of_all(subject)
+    if rows := subject.rows:  # the reply has every row, and their cells are ranked in copies
+        cost = cost.plus(
+            Cost(0, len(rows.values) * BYTES_PER_EXPLORED_ROW + 3 * rows.values.nbytes)
+        )
+
+    def describe() -> bytes:
+        from pcaserve.plots.exploration import exploration
+
+        return exploration(subject)
+
+    return guarded(await request.run(cost, describe), "application/json")
+
+
+async def _scores(request: ApiRequest, subject: Subject) -> Reply[bytes]:
+    def write() -> Reply[bytes]:
+        frame = Frame(subject.scores, subject.model.score_names(), carried.keys(subject.posted))
+        return Reply(formats.CSV.codec.write(frame), formats.CSV.media_types[0])
+
+    return await request.run(_cost(subject), write)
+
+
+def _cost(subject: Subject, paired_columns: int = 0) -> Cost:
+    cost = costs.drawing(subject.model, subject.rows, paired_columns)
+    if subject.rows and subject.fills_as_fitted:
+        return cost.plus(costs.filling(subject.rows, subject.model.options))
+    return cost
+
+
+def _cost_of_all(subject: Subject) -> Cost:
     width = subject.model.projection.n_features
-    cost = costs.drawing(subject.model, subject.rows, width if width <= MOST_PAIRED_COLUMNS else 0)
-    return guarded(await request.run(cost, write), "text/html; charset=utf-8")
+    return _cost(subject, width if width <= MOST_PAIRED_COLUMNS else 0)
+
+
+async def _without_rows(request: ApiRequest, name: str, options: AxisQuery) -> Subject:
+    return Subject(await request.model(name), x=options.x, y=options.y, width=options.width)
 
 
 async def _with_rows(request: ApiRequest, name: str, options: PlotQuery) -> Subject:
@@ -130,10 +207,27 @@ async def _with_rows(request: ApiRequest, name: str, options: PlotQuery) -> Subj
 
     def take(table: Table, options: PlotQuery) -> Subject:
         label = _label(table, options, model)
-        rows = model.match(table, options, blank="drop")
+        names = None if options.names is None else locate(table, [options.names], "names")[0]
+        missing = model.options.missing if options.missing == "as_fitted" else options.missing
+        fills_as_fitted = missing not in ("error", "model", "drop")
+        matching = MatchOptions.of(
+            {"missing": "model" if fills_as_fitted else missing, "na_values": options.na_values}
+        )
+        rows = model.match(table, matching, blank="fill" if fills_as_fitted else "drop")
         if label is not None:
             rows.roles[label] = "label"
-        return Subject(model, rows, label, options.x, options.y, options.ranks)
+        return Subject(
+            model,
+            rows,
+            label,
+            x=options.x,
+            y=options.y,
+            ranks=options.ranks,
+            names=names,
+            run=options.run,
+            width=options.width,
+            fills_as_fitted=fills_as_fitted,
+        )
 
     subject, _ = await request.read_table(options, take, model.columns)
     return subject
