@@ -37,6 +37,7 @@ class ApiRoute(APIRoute):
     methods: set[str]
     needs_key: ClassVar[bool] = True
     refuses_foreign_pages: ClassVar[bool] = True
+    reads_query: ClassVar[bool] = True
 
     def __init__(self, path: str, endpoint: Callable[..., Any], **details: Any) -> None:
         hints = get_type_hints(endpoint)
@@ -97,7 +98,8 @@ class ApiRoute(APIRoute):
             access.check_source(request.raw_headers)
         if self.needs_key:
             request.tenant = access.tenant(request.raw_headers)
-        options, is_streamed = _from_query(self.options, scope["query_string"])
+        query = scope["query_string"] if self.reads_query else b""
+        options, is_streamed = _from_query(self.options, query)
         await (request.open_stream() if is_streamed else request.receive_body())
         key = request.idempotency_key if self.status_code == 201 else None
         if key is not None and (earlier := await retries.earlier_reply(request, key)):
@@ -123,10 +125,12 @@ class ApiRoute(APIRoute):
 
 class PageRoute(ApiRoute):
     needs_key = False
+    reads_query = False  # links gather parameters on their way, such as utm_source
 
 
 class ProbeRoute(PageRoute):
     refuses_foreign_pages = False
+    reads_query = True
 
 
 def api_router(tag: str, route_class: type[ApiRoute] = ApiRoute) -> APIRouter:

@@ -38,6 +38,7 @@ class Inspection(TypedDict):
     columns: list[ColumnReading]
     preview: Annotated[list[list[Scalar]], doc("The first rows, as read.")]
     sheets: list[str]
+    sample_sheet: Annotated[list[str], doc("The columns that a sample sheet adds.")]
     doubts: Annotated[list[Doubt], doc("The other fields are as if each had its first remedy.")]
     warnings: list[Notice]
 
@@ -105,6 +106,7 @@ def _described(rows: Selection, doubts: list[Doubt]) -> Inspection:
         columns=columns,
         preview=list(map(list, zip(*map(top.cells, range(width)), strict=True))),
         sheets=list(table.sheets),
+        sample_sheet=list(table.sheet_names),
         doubts=doubts,
         warnings=rows.all_warnings(),
     )

@@ -1,167 +1,147 @@
-// Whatever comes from a file or from the server is set as text, never as markup. The report, which
-// is markup, goes in a frame where no script runs.
+// The page's flow. Any change starts the analysis anew, and stops the one under way.
 
-const TTL_SECONDS = 3600;
-const DEFAULT_VARIANCE = 0.9;
-const EXAMPLE = { name: "wine.json", label: "cultivar" };
+import { Analysis } from "./analysis.js";
+import { curlLine } from "./curl.js";
+import { download, element, make } from "./dom.js";
+import { loadPlotly } from "./library.js";
+import { control } from "./options.js";
+import { offerColours, showPreview } from "./preview.js";
+import { problemParts } from "./remedies.js";
+import { clearResults, markStale, plotWidth, showResults } from "./results.js";
+import { forget } from "./roles.js";
+import { Refusal } from "./server.js";
 
-const element = (id) => document.getElementById(id);
-const value = (id) => element(id).value.trim();
-const address = (path) => new URL(path, document.baseURI).href;
+const EXAMPLE = "wine.json";
+// Once one of these changes, the table has other columns.
+const RESHAPING = ["sheet", "header", "delimiter", "encoding", "skip_rows", "transpose"];
 
-let table = null; // { file, isExample }
-let running = null; // the AbortController of the analysis under way
+let analysis = null;
+let running = null; // the AbortController of the work under way
+let isNewTable = true;
 
-function query(options) {
-  return new URLSearchParams(Object.entries(options).filter(([, given]) => given !== ""));
-}
-
-function requests() {
-  const [label, missing] = [value("label"), value("missing")];
-  const fit = query({
-    n_components: value("n_components"),
-    variance: value("n_components") ? "" : DEFAULT_VARIANCE,
-    scaling: value("scaling"),
-    missing,
-    alpha: value("alpha"),
-    label,
-    exclude: value("exclude").split(",").map((name) => name.trim()).filter(Boolean).join(","),
-    ttl: TTL_SECONDS,
-    format: "csv",
-  });
-  const report = query({ missing: ["drop", "error"].includes(missing) ? missing : "model" });
-  return { models: address("v1/models"), fit: `?${fit}`, report: `/report?${report}` };
-}
-
-// Browsers guess badly, and may call a CSV file Excel. Other formats show in their first bytes.
-const mediaType = (file) => (/\.[ct]sv$/i.test(file.name) ? "text/csv" : null);
-
-const quoted = (text) => `'${text.replaceAll("'", "'\\''")}'`;
-
-function curlLine({ file, isExample }, { models, fit, report }, hasKey) {
-  const key = hasKey ? ' -H "Authorization: Bearer $PCASERVE_KEY"' : "";
-  const type = mediaType(file) ? ` -H ${quoted(`Content-Type: ${mediaType(file)}`)}` : "";
-  const curl = `curl -fsS${key}${type} --data-binary ${quoted(`@./${file.name}`)}`;
-  return [
-    ...(isExample ? [`curl -fsSO ${quoted(address(`static/${file.name}`))}`] : []),
-    `model=$(${curl} -o scores.csv -w '%header{model-id}' ${quoted(models + fit)})`,
-    `${curl} -o report.html ${quoted(`${models}/`)}"$model"${quoted(report)}`,
-  ].join(" &&\n");
-}
-
-function showStage(text, share) {
-  element("working").hidden = false;
-  element("stage").textContent = text;
-  if (share === undefined) element("progress").removeAttribute("value");
-  else element("progress").value = share;
-}
-
-function showError(text) {
-  element("error").textContent = text;
-  element("error").hidden = false;
-}
-
-async function explain(request) {
-  if (request.status === 401) return "This server needs a valid API key. Enter one above.";
-  if (request.status === 415) return "This file isn't a table in any of the formats listed above.";
-  const problem = await request.response.text().then(JSON.parse).catch(() => null);
-  if (problem?.code === "no_residual") {
-    return "Control limits need some components to be left out. Ask for fewer components.";
-  }
-  return problem?.detail ?? `The server answered ${request.status} and gave no reason.`;
-}
-
-// Unlike fetch, XMLHttpRequest tells how far an upload has come.
-function post(url, file, key, stage, signal) {
-  return new Promise((resolve, reject) => {
-    signal.throwIfAborted();
-    const request = new XMLHttpRequest();
-    request.open("POST", url);
-    request.responseType = "blob";
-    request.setRequestHeader("Content-Type", mediaType(file) ?? "application/octet-stream");
-    if (key) request.setRequestHeader("Authorization", `Bearer ${key}`);
-    request.upload.onprogress = ({ loaded, total }) =>
-      showStage(`${stage}: uploading, ${Math.round((100 * loaded) / total)}%`, loaded / total);
-    request.upload.onload = () => showStage(`${stage}…`);
-    request.onload = async () =>
-      request.status < 300 ? resolve(request) : reject(new Error(await explain(request)));
-    request.onerror = () =>
-      reject(new Error("The upload failed. The server may be down, or the file too large or changed."));
-    request.onabort = () => reject(signal.reason);
-    signal.addEventListener("abort", () => request.abort());
-    showStage(`${stage}…`);
-    request.send(file);
-  });
-}
-
-function offer(id, blob) {
-  URL.revokeObjectURL(element(id).href);
-  element(id).href = URL.createObjectURL(blob);
-}
-
-async function analyse() {
+async function attempt(work) {
   running?.abort();
-  const { signal } = (running = new AbortController());
-  const [chosen, urls, key] = [table, requests(), value("key")];
-  element("error").hidden = element("result").hidden = true;
+  running = new AbortController();
+  const { signal } = running;
+  element("error").hidden = true;
   try {
-    if (!chosen) throw new Error("Choose a file first, or try the example.");
-    if (/[^ -~]/.test(key)) throw new Error("The API key has a character that no key can have.");
-    const fit = await post(urls.models + urls.fit, chosen.file, key, "Fitting", signal);
-    const model = `${urls.models}/${fit.getResponseHeader("Model-Id")}`;
-    const report = await post(model + urls.report, chosen.file, key, "Drawing", signal);
-    const markup = await report.response.text();
-    signal.throwIfAborted();
-    offer("scores", fit.response);
-    offer("save", report.response);
-    element("curl").textContent = curlLine(chosen, urls, Boolean(key));
-    element("copy").textContent = "Copy the curl line";
-    element("result").hidden = false;
-    element("report").srcdoc = markup;
+    await work(signal);
   } catch (error) {
-    if (!signal.aborted) showError(error.message);
+    if (!signal.aborted) showError(error);
   }
   if (!signal.aborted) element("working").hidden = true;
 }
 
+function showError(error) {
+  element("error").replaceChildren(...problemParts(error, analyse));
+  element("error").hidden = false;
+  element("error").scrollIntoView({ block: "nearest" });
+  if (error instanceof Refusal && error.code === "unauthorized")
+    element("key-field").hidden = false;
+}
+
+function analyse() {
+  markStale();
+  return attempt(async (signal) => {
+    if (!element("form").reportValidity()) return;
+    element("doubts").replaceChildren();
+    if (control("matrix").value && !control("n_samples").value) {
+      throw new Error(
+        "Say how many cases are behind the matrix, under Steps, rotation and method.",
+      );
+    }
+    const inspection = await analysis.inspect(signal);
+    showPreview(inspection, analyse);
+    offerColours(inspection, isNewTable);
+    isNewTable = false;
+    if (inspection.doubts.length) return showDoubts(inspection.doubts);
+
+    const model = await analysis.fit(signal);
+    const exploration = await analysis.explore(plotWidth(), signal);
+    await loadPlotly();
+    signal.throwIfAborted();
+    const { upload, fitQuery, viewQuery } = analysis;
+    element("curl").textContent = curlLine(upload, fitQuery, viewQuery, Boolean(exploration.rows));
+    element("copy").textContent = "Copy the curl line";
+    markStale(false);
+    await showResults(model, exploration, (kind, format) =>
+      save(`plots/${kind}.${format}`, `${kind}.${format}`),
+    );
+  });
+}
+
+function showDoubts(doubts) {
+  const boxes = doubts.map((doubt) =>
+    make("div", { className: "problem" }, ...problemParts(doubt, analyse)),
+  );
+  const note =
+    "Nothing is fitted until you choose. Meanwhile, the preview assumes the first choice.";
+  element("doubts").replaceChildren(...boxes, make("p", { className: "hint" }, note));
+  element("doubts").scrollIntoView({ block: "nearest" });
+}
+
+/** It is named after the table, so that it can't be taken for the table itself. */
+function save(path, ending) {
+  const stem = analysis.upload.file.name.replace(/\.[^.]*$/, "");
+  return attempt(async (signal) =>
+    download(await analysis.file(path, signal), `${stem}-${ending}`),
+  );
+}
+
+function forgetColumns() {
+  forget();
+  for (const name of ["label", "x", "y"]) control(name).replaceChildren();
+  element("table").hidden = true;
+  isNewTable = true;
+}
+
 function take(file, isExample = false) {
   if (!file) return;
-  if (isExample) [element("label").value, element("exclude").value] = [EXAMPLE.label, ""];
-  else if (table?.isExample && value("label") === EXAMPLE.label) element("label").value = "";
-  table = { file, isExample };
+  // What was settled about one file would misread the next.
+  element("form").reset();
+  control("sheet").length = 1;
+  element("find").value = "";
+  forgetColumns();
+  clearResults();
+  analysis = new Analysis({ file, isExample });
   element("chosen").textContent = file.name;
-  element("form").requestSubmit();
+  element("form").hidden = false;
+  document.body.classList.add("has-file");
+  analyse();
 }
 
-function fitFrame() {
-  const page = element("report").contentDocument?.documentElement;
-  if (page) element("report").style.height = `${page.offsetHeight + 2}px`;
+function analyseAfresh() {
+  analysis?.forgetReplies();
+  if (analysis) analyse();
 }
 
-element("form").onsubmit = (event) => {
-  event.preventDefault();
+element("form").oninput = () => markStale();
+element("form").onchange = ({ target }) => {
+  if (target.id === "samples")
+    analysis = new Analysis({ ...analysis.upload, samples: target.files[0] });
+  if (RESHAPING.includes(target.name)) forgetColumns();
   analyse();
 };
+element("form").onsubmit = (event) => {
+  event.preventDefault();
+  analyseAfresh();
+};
+element("key").onchange = analyseAfresh;
+element("cancel").onclick = () => {
+  running.abort();
+  element("working").hidden = true;
+};
+
 element("choose").onclick = () => element("file").click();
 element("file").onchange = ({ target }) => {
   take(target.files[0]);
   target.value = ""; // so that the same file, once mended, can be chosen again
 };
 element("example").onclick = async () => {
-  const reply = await fetch(`static/${EXAMPLE.name}`).catch(() => null);
-  if (reply?.ok) take(new File([await reply.blob()], EXAMPLE.name), true);
-  else showError("The example couldn't be loaded. The server may be down.");
+  const reply = await fetch(`static/${EXAMPLE}`).catch(() => null);
+  if (reply?.ok) take(new File([await reply.blob()], EXAMPLE), true);
+  else showError(new Error("The example couldn't be loaded. The server may be down."));
 };
-element("copy").onclick = async () => {
-  getSelection().selectAllChildren(element("curl"));
-  // Over plain HTTP, only localhost has the clipboard API.
-  const copied = await navigator.clipboard
-    ?.writeText(element("curl").textContent)
-    .then(() => true, () => false);
-  element("copy").textContent = copied ? "Copied" : "Selected: now copy it";
-};
-element("report").onload = window.onresize = fitFrame;
-
 document.ondragover = (event) => {
   event.preventDefault();
   element("drop").classList.add("over");
@@ -172,3 +152,18 @@ document.ondrop = (event) => {
   element("drop").classList.remove("over");
   take(event.dataTransfer.files[0]);
 };
+
+element("scores").onclick = () => save("plots/scores.csv", "scores.csv");
+element("save").onclick = () => save("report", "report.html");
+element("copy").onclick = async () => {
+  getSelection().selectAllChildren(element("curl"));
+  // Over plain HTTP, only localhost has the clipboard API.
+  const writing = navigator.clipboard?.writeText(element("curl").textContent);
+  const isCopied = await writing?.then(
+    () => true,
+    () => false,
+  );
+  element("copy").textContent = isCopied ? "Copied" : "Selected: now copy it";
+};
+
+loadPlotly().catch(() => {}); // it is tried again, and any failure told, when there is a plot
