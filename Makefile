@@ -1,5 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
+BIOME := tests/clients/node_modules/.bin/biome
 
 .PHONY: run test lint bench faults openapi lock
 
@@ -14,6 +15,10 @@ lint: .venv/dev
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	@if [ -x $(BIOME) ] || [ -n "$$CI" ]; then \
+		$(BIOME) check --config-path tests/clients/biome.json --error-on-warnings \
+			service/pcaserve/api/static/*.js; \
+	else echo "To lint the page's scripts too: npm install --no-package-lock --prefix tests/clients"; fi
 
 bench: .venv/dev .venv-mlserver/installed .venv-dask-ml/installed  ## needs wrk
 	$(BIN)/python -m benchmarks $(ARGS)

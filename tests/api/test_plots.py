@@ -1,3 +1,4 @@
+import io
 import re
 import subprocess
 import sys
@@ -6,10 +7,12 @@ from concurrent.futures import ThreadPoolExecutor
 from xml.etree import ElementTree
 
 import numpy as np
+import pandas as pd
 import pytest
+from PIL import Image
 
 from tests.support.api import Api
-from tests.support.matrices import correlated
+from tests.support.matrices import close, correlated
 from tests.support.server import pcaserve
 
 KINDS = ["scree", "scores", "loadings", "circle", "biplot", "control", "reconstruction"]
@@ -187,3 +190,95 @@ def test_the_report_has_the_rotation_and_the_rule(api, wine):
     page = api.request("GET", f"/v1/models/{model['id']}/report").text
     assert f"({max(model['rotated_loadings'][0]):+.3g})" in page.partition("after varimax")[2]
     assert "The rule kaiser" in page
+
+
+def drawn_texts(api, kind, frame, fit=None, **options):
+    text = frame.to_csv(index=False)
+    reply = api.request("POST", plot(fit or api.fit(text, **options), f"{kind}.svg"), text)
+    return texts(reply.raise_for_status().content)
+
+
+@pytest.mark.parametrize("kind", ["loadings", "circle", "biplot", "reconstruction"])
+def test_long_names_that_differ_in_the_middle_can_be_told_apart(api, kind):
+    parts = ["north", "south", "east", "west"]
+    names = [f"temperature_of_the_{part}_reactor_in_degrees_celsius" for part in parts]
+    found = drawn_texts(api, kind, pd.DataFrame(X, columns=names))
+    assert [sum(part in text for text in found) for part in parts] == [1] * 4
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_nothing_is_cut_at_the_edge_of_an_image(api, kind):
+    frame = pd.DataFrame(correlated(40, 14)).add_prefix("W" * 30).assign(group=["W" * 40, "b"] * 20)
+    text = frame.to_csv(index=False)
+    model = api.fit(text, label="group", n_components=3, alpha=0.05)
+    png = (
+        api.request("POST", plot(model, f"{kind}.png"), text, width=240).raise_for_status().content
+    )
+    pixels = np.array(Image.open(io.BytesIO(png)).convert("L"))
+    assert pixels[[0, -1]].min() == pixels[:, [0, -1]].min() == 255
+
+
+def test_the_scree_plot_has_the_dropped_components(api, wine):
+    shares = api.fit(wine)["explained_variance_ratio"]
+    found = texts(api.request("GET", plot(api.fit(wine, n_components=2), "scree.svg")).content)
+    assert {"Dropped", "PC3", f"{shares[2]:.1%}", "PC13"} <= found
+
+
+def test_loadings_are_curves_along_a_numeric_header(api):
+    spectra = pd.DataFrame(correlated(20, 100), columns=[f"{901 + 8 * at} nm" for at in range(100)])
+    found = drawn_texts(api, "loadings", spectra)
+    assert {"nm", "1000", "1600"} <= found
+    assert not found & set(spectra.columns)
+    yields = pd.DataFrame(X, columns=["3M", "6M", "2Y", "10Y"])
+    assert "Term in years" in drawn_texts(api, "loadings", yields)
+
+
+@pytest.mark.parametrize("steps", [{}, {"prepare": "lags:1"}])
+def test_a_control_chart_has_times_episodes_and_causes(api, steps):
+    frame = pd.DataFrame(correlated(400, 8)).add_prefix("sensor_")
+    frame.insert(0, "stamp", pd.date_range("2024-03-01", periods=400, freq="h"))
+    model = api.fit(frame.to_csv(index=False), n_components=3, alpha=0.001, **steps)
+    frame.loc[240:259, "sensor_5"] += 30 * frame["sensor_5"].std()
+    found = drawn_texts(api, "control", frame, model)
+    assert "stamp" in found
+    assert len(found & set(frame["stamp"].astype(str))) >= 2
+    assert any(
+        re.search(r"from 2024-03-11 00:00:00 for 2\d rows: sensor_5", text) for text in found
+    )
+    page = report(api, model, frame.to_csv(index=False), run=10).text
+    ((_, start, _, _, causes),) = table_under(page, "Episodes")
+    assert (start, causes[:9]) == ("2024-03-11 00:00:00", "sensor_5 ")
+
+
+def test_a_few_dozen_rows_are_named(api):
+    frame = pd.DataFrame(X).add_prefix("v").assign(town=[f"Town {at}" for at in range(40)])
+    assert set(frame["town"]) <= drawn_texts(api, "scores", frame)
+    assert set(frame["town"]) <= drawn_texts(api, "scores", frame, label="town")
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"missing": "drop", "prepare": "diff"},
+        {"missing": "iterative", "rotation": "varimax"},
+        {"missing": "knn", "prepare": "snv,top:4"},
+        {"missing": "mean", "method": "lda", "label": "group"},
+        {"missing": "knn", "categorical": "group"},
+    ],
+)
+def test_as_fitted_gives_the_scores_of_the_fit(api, options):
+    frame = pd.DataFrame(correlated(60, 6)).add_prefix("v").assign(group=list("abc") * 20)
+    frame.loc[[3, 20], "v1"] = np.nan
+    text = frame.to_csv(index=False)
+    model = api.fit(text, n_components=2, **options)
+    reply = api.request("POST", plot(model, "scores.csv"), text, missing="as_fitted")
+    close(pd.read_csv(io.StringIO(reply.raise_for_status().text)).iloc[:, -2:], model["scores"])
+    report(api, model, text, missing="as_fitted")
+
+
+def test_as_fitted_refuses_rows_in_which_top_finds_other_columns(api):
+    model = api.fit(X * [100, 100, 1, 1], prepare="top:2", missing="mean")
+    other = X * [1, 1, 1e4, 1e4]
+    other[0, 0] = np.nan
+    refusal = api.refused(plot(model, "scores.csv"), other, missing="as_fitted")
+    assert refusal["code"] == "conflicting_options"

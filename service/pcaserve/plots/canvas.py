@@ -38,6 +38,7 @@ _STYLE: Any = {
     "font.size": 9,
     "text.parse_math": False,  # $x_1$ is a name
     "text.usetex": False,
+    "text.hinting": "no_hinting",  # so that a text has one width in every format
     "svg.fonttype": "none",  # text stays text, and the viewer finds the glyphs
     "svg.hashsalt": "pcaserve",  # the same request gives the same bytes
     "axes.spines.top": False,
@@ -75,7 +76,7 @@ def drawn(figure: Figure) -> Iterator[Sheet]:
         width = across * (first.width + GAP_ACROSS) - GAP_ACROSS
         line_heights = [panel.height + below + TITLE_ROOM for panel in figure.panels[::across]]
         height = sum(line_heights)
-        sheet = Sheet(figsize=(width / PIXELS_PER_INCH, height / PIXELS_PER_INCH))
+        sheet = Sheet(figsize=(width / PIXELS_PER_INCH, height / PIXELS_PER_INCH), dpi=DPI)
         for at, panel in enumerate(figure.panels):
             line, place = divmod(at, across)
             left = place * (panel.width + GAP_ACROSS)

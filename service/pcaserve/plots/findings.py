@@ -167,7 +167,7 @@ def unusual_rows(subject: Subject) -> Finding:
     parts = monitor.contributions(subject.pca, rows.values[chosen])
     names = subject.row_names
     beside = {} if names is None or names == subject.row_numbers.tolist() else {"Name": names}
-    if subject.labels is not None and subject.labels is not names:
+    if subject.labels is not None and subject.labels != names:
         beside[legible(subject.label_name, LONG_NAME_LENGTH)] = subject.labels
     lines = []
     for line, at in enumerate(chosen):

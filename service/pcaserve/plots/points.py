@@ -96,7 +96,7 @@ def scatter(panel: Panel, subject: Subject, points: Floats) -> Figure:
         return Dots(points[rows, 0], points[rows, 1], colour, size, shape, opacity, rows)
 
     labels, legend, scale = subject.labels, None, None
-    if labels is None or labels is subject.row_names:
+    if labels is None or subject.is_named_by_label:
         marks = [dots(np.arange(len(points)), BLUE)]
     elif (amounts := _amounts(labels)) is not None:
         low, high = float(np.nanmin(amounts)), float(np.nanmax(amounts))

@@ -189,15 +189,17 @@ class Subject:
         return carried.name_of(self.posted, self.label or 0)
 
     @cached_property
-    def row_names(self) -> Sequence[Label] | None:
+    def is_named_by_label(self) -> bool:
         """A label whose texts all differ names the rows, since colours couldn't tell them apart."""
-        if self.names is not None:
-            return self.posted.cells(self.names)
         labels = self.labels or ()
         are_words = all(isinstance(label, str) for label in labels)
-        if are_words and len(set(labels)) == len(labels) > MOST_COLOURED_NAMES:
-            return labels
-        return self.posted.labels_of_rows()
+        return are_words and len(set(labels)) == len(labels) > MOST_COLOURED_NAMES
+
+    @cached_property
+    def row_names(self) -> Sequence[Label] | None:
+        if self.names is not None:
+            return self.posted.cells(self.names)
+        return self.labels if self.is_named_by_label else self.posted.labels_of_rows()
 
     @cached_property
     def times(self) -> carried.Carried | None:
