@@ -95,7 +95,12 @@ class Visitor:
         self.wait()
 
     def point_at(self, selector):
-        ActionChains(self.driver).move_to_element(self.find(selector)).perform()
+        """By its place, since WebKit's driver won't move to a shape that lies under another."""
+        box = self.run("return arguments[0].getBoundingClientRect().toJSON()", self.find(selector))
+        actions = ActionChains(self.driver)
+        x, y = box["x"] + box["width"] / 2, box["y"] + box["height"] / 2
+        actions.w3c_actions.pointer_action.move_to_location(round(x), round(y))
+        actions.perform()
 
     def plotted(self, kind, path):
         return self.run(f"return document.querySelector('#plot-{kind} .js-plotly-plot').{path}")
