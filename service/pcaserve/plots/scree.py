@@ -24,7 +24,8 @@ from pcaserve.plots.wording import percent
 
 MOST_ON_ONE_SCALE = 30
 MOST_ON_A_LINEAR_AXIS = 100
-NAMED_BAR_WIDTH = 42
+NAMED_BAR_WIDTH, NUMBERED_BAR_WIDTH = 42, 22
+REST = "Rest"
 ROUNDING = 1e-9
 
 
@@ -46,7 +47,7 @@ def scree(subject: Subject) -> Figure:
         notes.append(f"The components after {names[-1]} have {percent(rest)} together.")
     elif rest > ROUNDING:
         shares = np.append(shares, rest)
-        names.append("Rest")
+        names.append(REST)
         colours.append(FAINT)
         keys.append(Key("The rest together", FAINT))
     keys.append(Key("Cumulative", RED, "circle"))
@@ -77,6 +78,9 @@ def _components(names: list[str], shares: Floats, width: int) -> Axis:
     if len(names) * NAMED_BAR_WIDTH <= width:
         ticks = [(at + 1, f"{name}\n{percent(shares[at])}") for at, name in enumerate(names)]
         return Axis("", extent, ticks)
+    if len(names) * NUMBERED_BAR_WIDTH <= width:
+        ticks = [(at + 1, "…" if name == REST else str(at + 1)) for at, name in enumerate(names)]
+        return Axis("Component", extent, ticks)
     if len(names) > MOST_ON_A_LINEAR_AXIS:  # the bend would be pressed against the axis
         return Axis("Component (log scale)", extent, is_log=True)
     return Axis("Component", extent, unit="count")

@@ -77,7 +77,7 @@ class Picker {
     this.place();
   }
 
-  /** The readout goes above or below its point, wherever there is more room. */
+  /** The readout goes on the side away from the other points, if the window has room there. */
   place() {
     const spot = this.#picked && this.#spotInView(this.#picked);
     this.#ring.hidden = !spot;
@@ -88,7 +88,9 @@ class Picker {
     Object.assign(this.#ring.style, { left: `${x}px`, top: `${y}px` });
     const { offsetWidth, offsetHeight } = this.#readout;
     const left = Math.max(Math.min(x - offsetWidth / 2, frame.width - offsetWidth), 0);
-    const top = y > frame.height / 2 ? y - READOUT_GAP - offsetHeight : y + READOUT_GAP;
+    const needed = offsetHeight + READOUT_GAP;
+    const goesAbove = y < frame.height / 2 ? spot.top > needed : spot.top + needed > innerHeight;
+    const top = goesAbove ? y - needed : y + READOUT_GAP;
     Object.assign(this.#readout.style, { left: `${left}px`, top: `${top}px` });
   }
 
