@@ -20,8 +20,8 @@ lint: .venv/dev
 			service/pcaserve/api/static/*.js; \
 	else echo "To lint the page's scripts too: npm install --no-package-lock --prefix tests/clients"; fi
 
-bench: .venv/dev .venv-mlserver/installed .venv-dask-ml/installed  ## needs wrk
-	$(BIN)/python -m benchmarks $(ARGS)
+bench: .venv/dev .venv/bench .venv-mlserver/installed .venv-dask-ml/installed  ## needs wrk
+	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/python -m benchmarks $(ARGS)
 
 faults: .venv/dev  ## needs redis-server, and root for a mount
 	$(BIN)/python -m benchmarks.faults $(ARGS)
@@ -44,6 +44,10 @@ $(BIN)/python:
 .venv/dev: pyproject.toml constraints.txt | $(BIN)/python
 	$(BIN)/pip install -q -c constraints.txt -e '.[dev]'
 	@touch $@ .venv/runtime
+
+.venv/bench: .venv/dev
+	$(BIN)/pip install -q -c constraints.txt -e '.[bench]'
+	@touch $@
 
 .venv-mlserver/installed:
 	$(PYTHON) -m venv .venv-mlserver

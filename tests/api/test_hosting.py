@@ -96,7 +96,7 @@ def test_the_page_works_under_a_prefix(prefixed, browser, path):
         page.on("request", lambda request: urls.append(request.url))
         page.goto(prefixed.url + path)
         page.click("#example")
-        page.frame_locator("#report").locator("h1").wait_for()
+        page.locator("#plot-scores .point").first.wait_for()
     assert all(url.startswith((f"{prefixed.url}/pca", "data:", "blob:")) for url in urls)
 
 

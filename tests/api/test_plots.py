@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from PIL import Image
+from scipy import sparse
 
 from tests.support.api import Api
 from tests.support.matrices import close, correlated
@@ -282,3 +283,12 @@ def test_as_fitted_refuses_rows_in_which_top_finds_other_columns(api):
     other[0, 0] = np.nan
     refusal = api.refused(plot(model, "scores.csv"), other, missing="as_fitted")
     assert refusal["code"] == "conflicting_options"
+
+
+def test_sparse_rows_can_be_drawn(api):
+    file = io.BytesIO()
+    sparse.save_npz(file, sparse.csr_array(np.maximum(correlated(40, 8), 0)))
+    model = api.fit(file.getvalue(), n_components=2)
+    for name in ("figures", "report", "plots/scores.csv"):
+        reply = api.client.post(f"/v1/models/{model['id']}/{name}", content=file.getvalue())
+        assert reply.is_success, reply.text

@@ -69,7 +69,7 @@ def test_another_sheet_can_be_chosen(visitor):
 
 
 def test_roles_can_be_changed_whatever_the_names(visitor):
-    frame = table().rename(columns={"a": "mass, dry", "b": " b "})
+    frame = table().rename(columns={"a": "mass, dry", "b": "mass"})
     frame.insert(0, "id", np.arange(30) * 7 % 31)
     frame["soil"] = ["clay", "sand"] * 15
     visitor.drop("roles.csv", frame)
@@ -79,7 +79,7 @@ def test_roles_can_be_changed_whatever_the_names(visitor):
     visitor.choose("#role-1", "excluded")
     visitor.choose("#role-5", "category")
     assert not visitor.sees("#error")
-    assert features(visitor) == {"id", "b", "c", "d", "soil=clay", "soil=sand"}
+    assert features(visitor) == {"id", "mass", "c", "d", "soil=clay", "soil=sand"}
 
 
 def test_axes_steps_rotation_and_alarms(visitor):

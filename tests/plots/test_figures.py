@@ -14,7 +14,7 @@ from pcaserve.plots.header_scale import scale_of
 from pcaserve.plots.kinds import KINDS
 from pcaserve.plots.subject import Subject
 from pcaserve.plots.wording import legible, percent, told_apart
-from pcaserve.tables.selection import select_sample
+from pcaserve.tables.selecting import select_sample
 from pcaserve.tables.table import Labels, Table
 from tests.support.matrices import close, correlated
 

@@ -60,7 +60,7 @@ class Subject:
     @property
     def dropped_shares(self) -> Floats:
         """Of the first components after the kept ones, as far as the model knows them."""
-        shares: Floats | None = getattr(self.projection, "dropped_ratio", None)
+        shares = self.projection.dropped_ratio
         return np.zeros(0) if shares is None else shares
 
     @cached_property

@@ -300,10 +300,16 @@ def _as_number(name: str) -> float | str:
 
 def _rejoined(pieces: list[str], known: set[str]) -> Iterator[str]:
     """A list in a query is split at commas, even those within a name."""
+
+    def ends_of_names(start: int) -> list[int]:
+        ends = range(start + 1, min(start + 8, len(pieces)) + 1)
+        return [end for end in ends if ",".join(pieces[start:end]) in known]
+
     start = 0
     while start < len(pieces):
-        ends = range(start + 1, min(start + 8, len(pieces)) + 1)
-        end = next((end for end in ends if ",".join(pieces[start:end]) in known), start + 1)
+        ends = ends_of_names(start) or [start + 1]
+        # Beside a column "mass", "mass, dry" is still one name, since " dry" is none.
+        end = next((end for end in ends if end == len(pieces) or ends_of_names(end)), ends[0])
         yield ",".join(pieces[start:end])
         start = end
 

@@ -206,6 +206,7 @@ async def _with_rows(request: ApiRequest, name: str, options: PlotQuery) -> Subj
     model = await request.model(name)
 
     def take(table: Table, options: PlotQuery) -> Subject:
+        table = table.as_dense()
         label = _label(table, options, model)
         names = None if options.names is None else locate(table, [options.names], "names")[0]
         missing = model.options.missing if options.missing == "as_fitted" else options.missing

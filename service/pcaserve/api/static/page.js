@@ -13,7 +13,7 @@ import { Refusal } from "./server.js";
 
 const EXAMPLE = "wine.json";
 // Once one of these changes, the table has other columns.
-const RESHAPING = ["sheet", "header", "delimiter", "encoding", "skip_rows", "transpose"];
+const RESHAPING = ["sheet", "header", "delimiter", "encoding", "skip_rows", "transpose", "vector"];
 
 let analysis = null;
 let running = null; // the AbortController of the work under way
