@@ -6,12 +6,13 @@ import sys
 
 import numpy as np
 import onnx
-import onnxruntime
 import pytest
 
 import pcaserve
 from pcaserve.models.steps import STEPS
 from tests.support.vectors import embeddings
+
+onnxruntime = pytest.importorskip("onnxruntime", reason="it has no wheels for this Python yet")
 
 ROWS = np.exp(embeddings(80, 14))
 LABELLED = [[*row, "abc"[at % 3]] for at, row in enumerate(ROWS.tolist())]
