@@ -1,6 +1,8 @@
 """Each step against its definition, and steps among gaps, blocks and files."""
 
 import io
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -239,3 +241,13 @@ def test_lags_meet_the_limits(api):
     assert (
         api.refused("/v1/models", npy(values), 413, prepare="lags:9000")["code"] == "too_many_cells"
     )
+
+
+def test_the_command_line_takes_steps_and_a_feature_in_each_row(tmp_path):
+    np.save(tmp_path / "genes.npy", X.T)
+    command = [sys.executable, "-m", "pcaserve", "fit", "genes.npy", "-o", "model.npy"]
+    subprocess.run(
+        [*command, "--transpose", "--prepare", "total,log,top:4"], cwd=tmp_path, check=True
+    )
+    wanted = pcaserve.fit(X, prepare="total,log,top:4")
+    close(pcaserve.load(tmp_path / "model.npy").transform(X), wanted.scores, 1e-8)

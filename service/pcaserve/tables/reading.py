@@ -22,7 +22,7 @@ from pcaserve.tables.read_options import ReadOptions
 from pcaserve.tables.selecting import serving
 from pcaserve.tables.sources import Body, BodyFile, peek
 from pcaserve.tables.summaries import may_have_summaries, without_summaries
-from pcaserve.tables.table import Table
+from pcaserve.tables.table import Table, needs_dense
 from pcaserve.tables.text import blocks, reader
 from pcaserve.tables.transposing import transposed
 from pcaserve.tables.upload import Upload, unwrap
@@ -137,7 +137,10 @@ def _whole(
     limits.check_expansion(size := file.seek(0, io.SEEK_END))
     limits.reserve(size)
     file.seek(0)
-    return read(unwrap(file.read(), content_type, "", limits), options, limits, known)[0].as_dense()
+    table, _ = read(unwrap(file.read(), content_type, "", limits), options, limits, known)
+    if table.is_sparse:
+        raise needs_dense("A fit over files", "Post it to /v1/models, or use pcaserve.fit.")
+    return table
 
 
 def at_most(parts: Iterable[Table], count: int | None) -> Iterator[Table]:
