@@ -27,8 +27,8 @@ router = api_router("models")
 MODEL_FILE = "application/octet-stream"
 EXAMPLE = {"components": [[0.6, 0.8]], "mean": [0, 0], "explained_variance": [66.7], "n_samples": 4}
 IMPORTED = {
-    **files(MODEL_FILE)["content"],
     "application/json": {"schema": Arrays.model_json_schema(), "example": EXAMPLE},
+    **files(MODEL_FILE)["content"],
 }
 
 
