@@ -103,7 +103,7 @@ def test_extreme_sizes(factor):
 
 def test_a_repeated_eigenvalue_is_found_as_often_as_it_occurs():
     block = counts(12, 30)
-    matrix = sp.block_diag([block] * 20, "csr")
+    matrix = sp.block_diag([sp.csr_array(block)] * 20, "csr")
     model = pcaserve.fit(matrix, n_components=25, center=False)
     close(model.singular_values, np.linalg.svd(block)[1][[0] * 20 + [1] * 5])
 

@@ -114,7 +114,7 @@ def test_a_model_pickles():
 
 def test_other_files_and_objects_are_refused(tmp_path):
     (tmp_path / "other.json").write_text(json.dumps(R.tolist()))
-    with pytest.raises(pcaserve.PcaserveError, match="can't be opened"):
+    with pytest.raises(pcaserve.PcaserveError, match="components, mean"):
         pcaserve.load(tmp_path / "other.json")
     with pytest.raises(pcaserve.PcaserveError, match="A set isn't a table"):
         pcaserve.fit({1, 2})
