@@ -84,9 +84,8 @@ def dominant_row(model: pca.Pca, rows: Floats, scores: Floats | None) -> int | N
     if model.reach < DOMINANT_LEVERAGE * freedom * model.explained_variance[-1]:
         return None
     if scores is None or model.whiten or model.unit_length or model.score_map is not None:
-        t2 = monitor.statistics(model, rows)[0]
-    else:
-        t2 = np.square(scores).dot(1 / model.explained_variance)
+        scores = replace(model, whiten=False, unit_length=False, score_map=None).transform(rows)
+    t2 = np.square(scores).dot(1 / model.explained_variance)
     row = int(t2.argmax())
     return row if t2[row] > DOMINANT_LEVERAGE * freedom else None
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from pcaserve.engine.arrays import Floats, all_finite, dense
-from pcaserve.engine.blocks import map_spans
+from pcaserve.engine.blocks import BLOCK_CELLS, map_spans
 from pcaserve.engine.moments import NARROW
 from pcaserve.errors import InvalidError
 from pcaserve.tables.categories import coded, with_gaps
@@ -37,7 +37,7 @@ def select(
     if na_values:
         values = without_codes(values, na_values)
     complete = table.complete and not na_values
-    if complete or all(map_spans(lambda span: all_finite(values[span]), *values.shape)):
+    if complete or all(map_spans(lambda span: _has_only_numbers(values[span]), *values.shape)):
         return Selection(table, columns, values, None)
     if (infinite := np.isinf(values)).any():
         row, feature = divmod(int(infinite.argmax()), values.shape[1])
@@ -143,6 +143,17 @@ def numbers_in(table: Table, column: int, na_values: Sequence[str]) -> Floats | 
         return None
     numbers = select(source, Columns(source.values.shape[1], [at], None), na_values).values
     return dense(numbers)[:, 0].astype(np.float64)
+
+
+def _has_only_numbers(values: Floats) -> bool:
+    """A finite sum of squares shows it, in one pass and with no array of flags."""
+    if (
+        values.size > BLOCK_CELLS
+        and values.flags.c_contiguous
+        and np.isfinite(np.vdot(values, values))
+    ):
+        return True
+    return all_finite(values)
 
 
 def _taken(values: Floats, positions: list[int]) -> Floats:
