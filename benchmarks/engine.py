@@ -50,7 +50,7 @@ def engine(_):
             fits = {"scikit-learn": libraries.scikit_learn}
             if columns <= 4000:  # its covariance matrix would take minutes
                 fits["intelex"] = libraries.intelex
-            if dtype == np.float32:
+            if dtype == np.float32 and min(rows, columns) < 1000:  # beyond, it takes far longer
                 fits["faiss"] = libraries.with_faiss
             if 500 < columns < 2000:
                 fits["bare"] = libraries.bare
@@ -86,9 +86,7 @@ def race(name, values, count, fits, target, exact):
     calls |= {who: partial(fit, values, count) for who, fit in fits.items()}
     errors = {who: np.abs(call() / exact - 1).max() for who, call in calls.items() if who != "bare"}
     notes = {who: f"{error:.0e}" for who, error in errors.items()}
-    slow = [who for who, seconds in alternate(calls, 1).items() if seconds > 3]
-    times = alternate({who: call for who, call in calls.items() if who not in slow}, 5)
-    return Row(name, times | alternate({who: calls[who] for who in slow}, 1), target, notes=notes)
+    return Row(name, alternate(calls, 3 if count > 200 else 5), target, notes=notes)
 
 
 def ours(values, count):

@@ -10,11 +10,15 @@ from functools import cache, partial
 import numpy as np
 import orjson
 import pyarrow as pa
-import simdjson
 from pyarrow import csv, feather, parquet
 from python_calamine import CalamineWorkbook
 
-parser = simdjson.Parser()
+try:
+    from simdjson import Parser
+
+    parse_json = Parser().parse
+except ImportError:  # from Python 3.14 on
+    from orjson import loads as parse_json
 
 
 def read_sheet(body):
@@ -22,7 +26,7 @@ def read_sheet(body):
 
 
 DECODERS = {
-    b"/json": parser.parse,
+    b"/json": parse_json,
     b"/csv": lambda body: csv.read_csv(pa.BufferReader(body)),
     b"/gzip": lambda body: csv.read_csv(pa.input_stream(pa.py_buffer(body), "gzip")),
     b".parquet": lambda body: parquet.read_table(pa.BufferReader(body)),

@@ -13,6 +13,7 @@ from pcaserve.errors import InvalidError
 
 LEAST_ROWS = 20  # among fewer, any row may look odd
 DOMINANT_LEVERAGE = 0.8
+LEADING = 10
 DOMINANT_SHARE, LEAST_DEVIATIONS = 0.2, 8
 
 
@@ -81,11 +82,14 @@ def dominant_row(model: pca.Pca, rows: Floats, scores: Floats | None) -> int | N
     freedom = model.n_samples - 1
     if len(rows) < max(LEAST_ROWS, 5 * model.n_components):
         return None
-    if model.reach < DOMINANT_LEVERAGE * freedom * model.explained_variance[-1]:
-        return None
-    if scores is None or model.whiten or model.unit_length or model.score_map is not None:
-        scores = replace(model, whiten=False, unit_length=False, score_map=None).transform(rows)
-    t2 = np.square(scores).dot(1 / model.explained_variance)
+    is_plain = not (model.whiten or model.unit_length or model.score_map is not None)
+    if scores is None or not is_plain:  # then only the leading components are worth a pass
+        count = min(model.n_components, LEADING)
+        if model.reach < DOMINANT_LEVERAGE * freedom * model.explained_variance[count - 1]:
+            return None
+        plain = replace(model, whiten=False, unit_length=False, score_map=None)
+        scores = plain.transform(rows, count)
+    t2 = np.square(scores).dot(1 / model.explained_variance[: scores.shape[1]])
     row = int(t2.argmax())
     return row if t2[row] > DOMINANT_LEVERAGE * freedom else None
 
