@@ -1,7 +1,5 @@
 """Aids to reading a PCA: how much each column and row has to do with each component."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from pcaserve.engine.arrays import TINY, Floats, finite, is_sparse
@@ -41,8 +39,7 @@ def dominant_column(pca: Pca, ddof: int) -> tuple[int, float] | None:
 
 def row_contributions(pca: Pca, sample: Sample) -> Floats:
     """n × k: each row's share of each component's variance."""
-    plain = replace(pca, whiten=False, unit_length=False, score_map=None)
-    shares = (plain.transform(sample.values) / pca.singular_values) ** 2
+    shares = (pca.plain_scores(sample.values) / pca.singular_values) ** 2
     return shares if sample.weights is None else shares * sample.weights[:, None]
 
 

@@ -1,6 +1,6 @@
 """A fitted linear map from rows to scores."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -65,6 +65,11 @@ class Projection:
         if not scaler.center:
             return None, weights.T, None
         return scaler.mean[None], weights.T, weights.dot(scaler.mean_error)[None]
+
+    def plain_scores(self, rows: Floats, n_components: int | None = None) -> Floats:
+        """t = Vz, whatever else the model does to its scores."""
+        plain = replace(self, whiten=False, unit_length=False, score_map=None)
+        return plain.transform(rows, n_components)
 
     def leading(self, count: int | None) -> int:
         """`count` of this model's components, by default all."""

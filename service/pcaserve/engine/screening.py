@@ -9,6 +9,7 @@ from pcaserve.engine import bulk, monitor, pca
 from pcaserve.engine.arrays import Flags, Floats
 from pcaserve.engine.moments import Moments
 from pcaserve.engine.sample import Sample
+from pcaserve.engine.scaling import is_constant
 from pcaserve.errors import InvalidError
 
 LEAST_ROWS = 20  # among fewer, any row may look odd
@@ -59,13 +60,13 @@ def _held_out(
     sample: Sample, suspects: Flags, found: bulk.Distances, options: pca.PcaOptions
 ) -> bulk.Distances:
     same = pca.PcaOptions(scaling=options.applied_scaling, n_components=found.n_components, ddof=0)
-    sample = replace(sample, weights=None)
-    model = pca.fit(sample.take(~suspects), same, or_fewer=True)
+    others = replace(sample, weights=None).take(~suspects)
+    model = pca.fit(others, same, or_fewer=True)
     # Where only suspects move a column, they are judged as in the search.
     if np.ptp(sample.values[:, model.scaler.constant], axis=0).any():
         return found
     both = np.empty((2, sample.rows))
-    both[:, ~suspects] = monitor.held_out(model, sample.take(~suspects), same)[0]
+    both[:, ~suspects] = monitor.held_out(model, others, same)[0]
     both[:, suspects] = monitor.statistics(model, _within_reach(sample.values[suspects], model))
     rounding = 1e-10 * model.explained_variance[0]
     return bulk.Distances(both[0], np.maximum(both[1], rounding), model.n_components, ~suspects)
@@ -87,8 +88,7 @@ def dominant_row(model: pca.Pca, rows: Floats, scores: Floats | None) -> int | N
         count = min(model.n_components, LEADING)
         if model.reach < DOMINANT_LEVERAGE * freedom * model.explained_variance[count - 1]:
             return None
-        plain = replace(model, whiten=False, unit_length=False, score_map=None)
-        scores = plain.transform(rows, count)
+        scores = model.plain_scores(rows, count)
     t2 = np.square(scores).dot(1 / model.explained_variance[: scores.shape[1]])
     row = int(t2.argmax())
     return row if t2[row] > DOMINANT_LEVERAGE * freedom else None
@@ -102,7 +102,7 @@ def dominant_cell(moments: Moments) -> tuple[int, float] | None:
     extreme = np.where(is_low, moments.low, moments.high)
     shares = np.nan_to_num(((extreme - mean) / moments.unit) ** 2 / moments.squares, posinf=0)
     shares[len(shares) - moments.indicators :] = 0
-    shares[moments.high - moments.low <= 4 * moments.ulp] = 0
+    shares[is_constant(moments)] = 0
     column = int(shares.argmax())
     is_gross = shares[column] > max(DOMINANT_SHARE, LEAST_DEVIATIONS**2 / moments.count)
     return (column, float(extreme[column])) if is_gross else None

@@ -16,7 +16,7 @@ from pcaserve.jobs.files import File
 from pcaserve.jobs.opening import opened
 from pcaserve.jobs.partitions import Partitions
 from pcaserve.models import costs, fitting, steps, work
-from pcaserve.models.folding import ROWS_PER_COLUMN, Folded, fold_tables
+from pcaserve.models.folding import ROWS_PER_COLUMN, Folded, fold_tables, merged
 from pcaserve.models.model import Model
 from pcaserve.models.model_options import FileFitOptions
 from pcaserve.scheduling import tasks
@@ -110,7 +110,7 @@ def _fold_all(
         """Depth first, so that summaries are merged as they come instead of piling up."""
         if len(part) > 1:
             half = len(part) // 2
-            return cluster.submit(_merged, subtree(part[:half]), subtree(part[half:]))
+            return cluster.submit(merged, subtree(part[:half]), subtree(part[half:]))
         leaf = cluster.submit(fold_file, part[0], reader, note if cluster.is_local else None)
         leaves[part[0]] = leaf
         return leaf
@@ -202,10 +202,6 @@ def fold_file(
             suspect.doubt.file = file.name
         return folded
     return None
-
-
-def _merged(first: Folded | None, later: Folded | None) -> Folded | None:
-    return first.merge(later) if first and later else first or later
 
 
 @contextmanager

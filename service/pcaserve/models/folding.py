@@ -28,7 +28,7 @@ from pcaserve.tables.table import Table
 
 ROWS_PER_COLUMN = 4
 STEP_CELLS = 1 << 18
-Mergeable = TypeVar("Mergeable", Summary, Extremes)
+Mergeable = TypeVar("Mergeable", Summary, Extremes, "Folded")
 
 
 @dataclass(frozen=True)
@@ -60,10 +60,10 @@ class Folded:
         if first and second:
             tasks.reserve(work.folding(len(second.factor), first.width, first).bytes)
         with one_blas_thread():
-            found = _merged(first, second)
+            found = merged(first, second)
         warnings = {notice["code"]: notice for notice in [*later.warnings, *self.warnings]}
         report = summed(self.report, later.report)
-        extremes = _merged(self.extremes, later.extremes)
+        extremes = merged(self.extremes, later.extremes)
         columns = replace(self.columns, levels=levels)
         return Folded(found, columns, report, list(warnings.values()), extremes)
 
@@ -140,7 +140,7 @@ class _Gatherer:
         if self._held:
             joined, self._held = Sample.joined(self._held), []
             with one_blas_thread():
-                self._summary = _merged(self._summary, Summary.of(joined))
+                self._summary = merged(self._summary, Summary.of(joined))
         return self._summary
 
     def _take_in(self, more: Levels) -> None:
@@ -150,5 +150,5 @@ class _Gatherer:
         self.levels = levels
 
 
-def _merged(first: Mergeable | None, later: Mergeable | None) -> Mergeable | None:
+def merged(first: Mergeable | None, later: Mergeable | None) -> Mergeable | None:
     return first.merge(later) if first and later else first or later
