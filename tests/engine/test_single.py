@@ -62,3 +62,31 @@ def test_the_worked_example_with_an_offset():
     values = (np.tile(R, (300_000, 1)) + 1e5).astype(np.float32)
     model = pca.fit(Sample(values), pca.PcaOptions(n_components=2, scaling="none", ddof=0))
     np.testing.assert_allclose(model.explained_variance, [50, 12.5], rtol=1e-5)
+
+
+def test_small_eigenvalues_beside_one_strong_factor_keep_the_bound():
+    """All columns move together, so their products err together and don't cancel."""
+    random, options = np.random.default_rng(0), pca.PcaOptions(n_components=128, scaling="none")
+    for strength in range(8, 14):
+        values = strength * random.standard_normal((17_000, 1), np.float32)
+        values = values + random.standard_normal((17_000, 128), np.float32)
+        model, exact = (pca.fit(Sample(each), options) for each in (values, values.astype(float)))
+        np.testing.assert_allclose(model.explained_variance, exact.explained_variance, rtol=1e-5)
+
+
+@pytest.mark.parametrize("center", [True, False])
+def test_a_doubtful_eigenvalue_is_measured_and_stands_if_it_is_right(center):
+    random = np.random.default_rng(0)
+    values = 7 * random.standard_normal((17_000, 1)) + random.standard_normal((17_000, 128)) + 1
+    options = pca.PcaOptions(n_components=100, scaling="none", center=center)
+    z, _, spectrum, _ = pca._decompose(Sample(values.astype(np.float32)), options, is_single=True)
+    assert (single._estimated_errors(z, spectrum.vectors) > single.BOUND * spectrum.squares).any()
+    assert single.is_accurate(z, spectrum, 100)
+    spectrum.squares[-1] *= 1 - 2 * single.BOUND
+    assert not single.is_accurate(z, spectrum, 100)
+
+
+def test_a_wide_table_knows_how_far_its_rows_reach():
+    values = correlated(40, 600)
+    model = pca.fit(Sample(values), pca.PcaOptions(n_components=3))
+    close(model.reach, np.square(model.scaler.apply(values)).sum(axis=1).max())

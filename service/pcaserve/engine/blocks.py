@@ -75,19 +75,12 @@ def sum_rows(work: Callable[[Floats], Floats], rows: Floats, min_rows: int) -> F
 
 def by_column(operation: np.ufunc, block: Floats) -> Floats:
     """`operation.reduce` down the columns."""
-    if _folds(block):
-        block = operation.reduce(block.reshape(-1, FOLD * block.shape[1])).reshape(FOLD, -1)
-    reduced: Floats = operation.reduce(block)
+    reduced: Floats = operation.reduce(operation.reduce(folded(block)).reshape(-1, block.shape[1]))
     return reduced
 
 
-def minus(block: Floats, row: Floats) -> Floats:
-    if not _folds(block):
-        return block - row
-    return (block.reshape(-1, FOLD * len(row)) - np.tile(row, FOLD)).reshape(block.shape)
-
-
-def _folds(block: Floats) -> bool:
-    """numpy is slow on short rows, so several are laid end to end as one."""
+def folded(block: Floats) -> Floats:
+    """numpy is slow on short rows, so where it can, this lays `FOLD` of them end to end as one."""
     rows, width = block.shape
-    return rows > 256 and width < 128 and rows % FOLD == 0 and not block.flags.f_contiguous
+    can_fold = rows > 256 and width < 128 and rows % FOLD == 0 and block.flags.c_contiguous
+    return block.reshape(-1, FOLD * width) if can_fold else block

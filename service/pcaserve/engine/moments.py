@@ -2,22 +2,18 @@
 
 from dataclasses import dataclass, replace
 from functools import partial, reduce
-from typing import Any
 
 import numpy as np
 
 from pcaserve.engine.arrays import EPSILON, Floats, any_of, is_sparse, largest, smallest
-from pcaserve.engine.blocks import BLOCK_CELLS, blocks, by_column, map_spans, minus
+from pcaserve.engine.blocks import BLOCK_CELLS, map_spans
 from pcaserve.engine.sample import Sample
+from pcaserve.engine.sums import Sums, column_sums, rows_for_product
 from pcaserve.errors import InvalidError, PlacedError
 
 # Deviations between 2⁻³⁰⁰ and 2³⁰⁰ can be squared and summed as they are.
 SAFE_EXPONENT = 300
-ORIGIN_ROWS = 64
-NARROW = 12
-SHORT_RUN = 16
-# A product with these sums columns faster than `sum` does.
-_ONES: dict[int, Floats] = {8: np.ones(BLOCK_CELLS), 4: np.ones(BLOCK_CELLS, np.float32)}
+ORIGIN_ROWS, LEAST_ORIGIN_ROWS = 64, 12
 
 
 @dataclass(frozen=True)
@@ -103,7 +99,7 @@ def summarize(sample: Sample, *, cross: bool = False, is_single: bool = False) -
         rows, width = sample.values.shape
         summarize_span = partial(_summarize_span, sample, cross, is_single)
         # Each span has its own sum of products, and merging those isn't free.
-        parts = map_spans(summarize_span, rows, width, 8 * width if cross else 64)
+        parts = map_spans(summarize_span, rows, width, 2 * rows_for_product(width) if cross else 64)
         moments = reduce(Moments.merge, parts)
     if sample.noise is not None:
         moments = replace(moments, ulp=np.maximum(moments.ulp, sample.noise))
@@ -112,9 +108,10 @@ def summarize(sample: Sample, *, cross: bool = False, is_single: bool = False) -
 
 def _summarize_span(sample: Sample, cross: bool, is_single: bool, span: slice) -> Moments:
     """One pass around a guess at the mean, and another only if the guess was poor."""
-    spread = sample.values[span][:: max(1, (span.stop - span.start) // ORIGIN_ROWS)]
+    count = max(LEAST_ORIGIN_ROWS, min(ORIGIN_ROWS, BLOCK_CELLS // sample.width))
+    spread = sample.values[span][:: max(1, (span.stop - span.start) // count)]
     first = spread[0].astype(np.float64)
-    guess = first + _column_sums(spread - first) / float(len(spread))  # exact for a constant
+    guess = first + column_sums(spread - first) / float(len(spread))  # exact for a constant
     moments = _sum_around(
         guess.astype(np.float32) if is_single else guess, None, sample, cross, span
     )
@@ -125,8 +122,8 @@ def _summarize_span(sample: Sample, cross: bool, is_single: bool, span: slice) -
             raise PlacedError("not_finite", "is NaN or infinite.", row=row, feature=feature)
         moments = _sum_around(first, unit_for(moments.low, moments.high), sample, cross, span)
         offset = moments.offset / moments.unit
-    # An origin further out than the standard deviation costs digits when it is corrected for.
-    if any_of(offset * offset * moments.count > moments.squares):
+    # An origin further out than two standard deviations costs digits when it is corrected for.
+    if any_of(offset * offset * moments.count > 4.0 * moments.squares):
         moments = _sum_around(moments.origin + moments.offset, moments.unit, sample, cross, span)
     return moments
 
@@ -139,63 +136,23 @@ def _is_extreme(moments: Moments) -> bool:
     return any_of(np.abs(np.frexp(extent)[1]) > SAFE_EXPONENT)
 
 
-def _column_sums(rows: Floats) -> Floats:
-    return _ONES[rows.itemsize][: len(rows)].dot(rows)
-
-
 def _sum_around(
     origin: Floats, unit: Floats | None, sample: Sample, cross: bool, span: slice
 ) -> Moments:
-    """Each block is worked in the precision of `origin`."""
-    is_single = origin.itemsize == 4
-    slips: list[Any] = []
-
-    def sum_block(block: slice) -> tuple[float, Floats, Floats, Floats, Floats]:
-        rows = sample.values[block]
-        if len(origin) < NARROW:  # numpy pays for each row, unless the columns are contiguous
-            rows = np.asfortranarray(rows)
-        low, high = by_column(np.minimum, rows), by_column(np.maximum, rows)
-        deviations = minus(rows, origin) if unit is None else rows / unit - origin / unit
-        if sample.weights is None:
-            count, sums = float(len(rows)), _column_sums(deviations)
-        else:
-            count, sums = float(sample.weights[block].sum()), sample.weights[block] @ deviations
-        d = sample.weighted(deviations, block)
-        scatter = d.T.dot(d) if cross else np.einsum("ij,ij->j", d, d)
-        if is_single:
-            slips.append(scatter.diagonal() - _careful_squares(d))
-        return count, low, high, sums, scatter
-
-    # A wide product needs many rows a block to outweigh adding it to the total.
-    least = min(4 * len(origin), 2048 if is_single else 4096) if cross else 4
-    parts = map(sum_block, blocks(span, len(origin), least))
-    count, low, high, sums, scatter = next(parts)
-    if is_single:
-        sums, scatter = sums.astype(np.float64), scatter.astype(np.float64)
-    for more_count, more_low, more_high, more_sums, more_scatter in parts:
-        count, sums = count + more_count, sums + more_sums
-        low, high = np.minimum(low, more_low), np.maximum(high, more_high)
-        scatter += more_scatter
-    origin = origin.astype(np.float64) if is_single else origin
-    offset = sums / count
-    scatter -= products(sums, offset, scatter.ndim)
-    low, high = low.astype(np.float64, copy=False), high.astype(np.float64, copy=False)
+    """The rows are worked in the precision of `origin`."""
+    sums = Sums(origin, unit, cross)
+    sums.add(sample, span)
+    origin = origin.astype(np.float64, copy=False)
+    offset = sums.deviations / sums.count
+    slip = sums.slip
+    scatter = sums.products
+    scatter -= products(sums.deviations, offset, scatter.ndim)
+    low, high = sums.range()
     size = np.minimum(np.maximum(-low, high), 2.0**1023)  # nothing lies above the largest float
     ulp = np.spacing(np.abs(size)) * (sample.precision / EPSILON)
     if unit is None:
-        return Moments(
-            count, low, high, ulp, origin, offset, np.ones(len(origin)), scatter, 0, sum(slips, 0.0)
-        )
-    return Moments(count, low, high, ulp, origin, offset * unit, unit, scatter)
-
-
-def _careful_squares(rows: Floats) -> Floats:
-    """Each column's, in float64 from runs so short that float32 loses next to nothing in them."""
-    whole = len(rows) - len(rows) % SHORT_RUN
-    runs = rows[:whole].reshape(SHORT_RUN, -1)
-    sums = np.einsum("ij,ij->j", runs, runs).reshape(-1, rows.shape[1])
-    rest = np.square(rows[whole:], dtype=np.float64)
-    return _column_sums(sums.astype(np.float64)) + _column_sums(rest)
+        unit = np.ones(len(origin))
+    return Moments(sums.count, low, high, ulp, origin, offset * unit, unit, scatter, slip=slip)
 
 
 def unit_for(low: Floats, high: Floats) -> Floats:

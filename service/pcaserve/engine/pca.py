@@ -3,7 +3,7 @@
 import math
 from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import Literal, Self
+from typing import Literal, NamedTuple, Self
 
 import numpy as np
 from pydantic import Field, model_validator
@@ -12,14 +12,13 @@ from pcaserve.engine import single
 from pcaserve.engine.arrays import TINY, Floats, finite, out_of_range
 from pcaserve.engine.blocks import map_rows
 from pcaserve.engine.choice import ROUNDING, RULES, Rule
-from pcaserve.engine.moments import Moments
 from pcaserve.engine.projection import PRODUCT_ROWS, Projection
 from pcaserve.engine.scaled import Scaled, Source, scale
 from pcaserve.engine.scaling import Scaler, ScalingOptions
 from pcaserve.engine.solvers import Solver, Spectrum, first_solver, spectra
 from pcaserve.errors import InvalidError
 
-LONG_ROWS = 500
+FEW_CELLS = 5000
 MOST_DROPPED = 20
 
 
@@ -57,7 +56,7 @@ class PcaOptions(ScalingOptions):
 class Pca(Projection):
     """A projection whose components are orthonormal, so that it can be undone."""
 
-    # No training row has a larger |z|². It is only worked out for long tables, and isn't saved.
+    # No training row has a larger |z|². It is only worked out for large tables, and isn't saved.
     reach: float = field(default=math.inf, kw_only=True)
 
     @property
@@ -107,19 +106,7 @@ def fit(source: Source, options: PcaOptions, *, or_fewer: bool = False) -> Pca:
 
     With `or_fewer`, data that has fewer than `n_components` gives those that it has.
     """
-    solver = options.solver
-    if solver == "auto":
-        solver = first_solver(min(source.rows, source.width), options.n_components)
-
-    cross = solver == "eigh" and source.rows >= source.width
-    may_be_single = solver != "svd" and (options.n_components or options.variance)
-    if not (found := may_be_single and _in_single(source, options, solver, cross)):
-        z, scaler = scale(source, options, cross=cross)
-        for spectrum in spectra(z, solver, options.n_components, options.solver == "truncated"):
-            if count := _count(spectrum, z, options):
-                break
-    else:
-        z, scaler, spectrum, count = found
+    z, scaler, spectrum, count = _in_single(source, options) or _decompose(source, options)
     if not count:
         raise InvalidError(
             "no_variance",
@@ -144,21 +131,40 @@ def fit(source: Source, options: PcaOptions, *, or_fewer: bool = False) -> Pca:
         whiten=options.whiten,
         unit_length=options.unit_length,
         dropped_ratio=_dropped(spectrum, count, z.total),
-        reach=_reach(z.moments, scaler) if z.rows > LONG_ROWS else math.inf,
+        reach=z.reach() if z.rows * z.width > FEW_CELLS else math.inf,
     )
 
 
-def _in_single(
-    source: Source, options: PcaOptions, solver: Solver, cross: bool
-) -> tuple[Scaled, Scaler, Spectrum, int] | None:
+class _Found(NamedTuple):
+    z: Scaled
+    scaler: Scaler
+    spectrum: Spectrum
+    kept: int | None
+
+
+def _decompose(source: Source, options: PcaOptions, *, is_single: bool = False) -> _Found:
+    """By each solver in turn, until one has all the components that are to be kept."""
+    solver = options.solver
+    if solver == "auto":
+        solver = first_solver(min(source.rows, source.width), options.n_components)
+    cross = solver == "eigh" and source.rows >= source.width
+    z, scaler = scale(source, options, cross=cross, is_single=is_single)
+    for spectrum in spectra(z, solver, options.n_components, options.solver == "truncated"):
+        # A slower solver is no use on float32 products.
+        if (count := _count(spectrum, z, options)) or is_single:
+            break
+    return _Found(z, scaler, spectrum, count)
+
+
+def _in_single(source: Source, options: PcaOptions) -> _Found | None:
     """None where float32 products don't pay, or turn out not to be accurate enough."""
-    if not single.is_worth_trying(source):
+    keeps_some = options.n_components or options.variance
+    if not (keeps_some and options.solver != "svd" and single.is_worth_trying(source)):
         return None
     with suppress(InvalidError, np.linalg.LinAlgError):  # float64 will say if it is real
-        z, scaler = scale(source, options, cross=cross, is_single=True)
-        spectrum = next(spectra(z, solver, options.n_components, options.solver == "truncated"))
-        if (count := _count(spectrum, z, options)) and single.is_accurate(z, spectrum, count):
-            return z, scaler, spectrum, count
+        found = _decompose(source, options, is_single=True)
+        if found.kept and single.is_accurate(found.z, found.spectrum, found.kept):
+            return found
     return None
 
 
@@ -169,12 +175,6 @@ def _dropped(spectrum: Spectrum, count: int, total: float) -> Floats | None:
     shares = squares[:MOST_DROPPED] / total
     shares = shares[shares > ROUNDING]
     return shares if len(shares) else None
-
-
-def _reach(moments: Moments, scaler: Scaler) -> float:
-    centre = scaler.mean if scaler.center else 0
-    furthest = np.maximum(moments.high - centre, centre - moments.low) / scaler.scale
-    return float(furthest @ furthest)
 
 
 def _count(spectrum: Spectrum, z: Scaled, options: PcaOptions) -> int | None:

@@ -80,6 +80,16 @@ class Scaled:
             self._gram = sum_rows(_gram_of, self.tall, least)
         return self._gram
 
+    def reach(self) -> float:
+        """No row has a larger |z|², before the division by `gain`."""
+        has_rows = isinstance(self.source, Sample) and self.source.weights is None
+        if has_rows and self._gram is not None and len(self._gram) != self.width:  # it is zzᵀ
+            return largest(self._gram.diagonal()) * self.gain * self.gain
+        centre = self.scaler.mean if self.scaler.center else 0
+        furthest = np.maximum(self.moments.high - centre, centre - self.moments.low)
+        furthest = furthest / self.scaler.scale * self.gain
+        return float(furthest @ furthest)
+
     def factor(self) -> Floats:
         """Like `matrix`, but never with many more rows than columns."""
         if isinstance(self.source, Summary) or self.rows <= 2 * len(self.scaler.mean):

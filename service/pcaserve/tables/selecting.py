@@ -8,7 +8,7 @@ import numpy as np
 
 from pcaserve.engine.arrays import Floats, all_finite, dense
 from pcaserve.engine.blocks import BLOCK_CELLS, map_spans
-from pcaserve.engine.moments import NARROW
+from pcaserve.engine.sums import NARROW
 from pcaserve.errors import InvalidError
 from pcaserve.tables.categories import coded, with_gaps
 from pcaserve.tables.codes import Extremes
