@@ -81,7 +81,8 @@ def added_memory(server, call):
     status.with_name("clear_refs").write_text("5")  # resets the peak
     idle = psutil.Process(server.process.pid).memory_info().rss
     call()
-    return int(re.search(r"VmHWM:\s+(\d+)", status.read_text())[1]) * 1024 - idle
+    peak = int(re.search(r"VmHWM:\s+(\d+)", status.read_text())[1]) * 1024
+    return max(peak - idle, 0)
 
 
 def assert_agree(ours, theirs, tolerance=1e-6):
