@@ -31,7 +31,7 @@ openapi: .venv/runtime
 		print(openapi.as_text(app.Application()), end="")' > openapi/openapi.json
 
 lock:  ## needs uv
-	uv pip compile -q pyproject.toml --all-extras --universal --python-version 3.11 \
+	uv pip compile -q pyproject.toml --all-extras --universal --upgrade --python-version 3.14 \
 		--no-header --no-annotate -o constraints.txt
 
 $(BIN)/python:

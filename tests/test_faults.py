@@ -19,7 +19,7 @@ def test_a_full_disk(tmp_path):
     with ExitStack() as stack:
         try:
             stack.enter_context(faults.small_disk(tmp_path))
-        except (OSError, subprocess.CalledProcessError):
+        except OSError, subprocess.CalledProcessError:
             pytest.skip("only root on Linux can mount a small disk")
         faults.full_disk(tmp_path)
 

@@ -12,13 +12,7 @@ import orjson
 import pyarrow as pa
 from pyarrow import csv, feather, parquet
 from python_calamine import CalamineWorkbook
-
-try:
-    from simdjson import Parser
-
-    parse_json = Parser().parse
-except ImportError:  # from Python 3.14 on
-    from orjson import loads as parse_json
+from simdjson import Parser
 
 
 def read_sheet(body):
@@ -26,7 +20,7 @@ def read_sheet(body):
 
 
 DECODERS = {
-    b"/json": parse_json,
+    b"/json": Parser().parse,
     b"/csv": lambda body: csv.read_csv(pa.BufferReader(body)),
     b"/gzip": lambda body: csv.read_csv(pa.input_stream(pa.py_buffer(body), "gzip")),
     b".parquet": lambda body: parquet.read_table(pa.BufferReader(body)),

@@ -56,7 +56,7 @@ class PcaserveError(Exception):
         self.remedies += remedies
         return self
 
-    def described(self) -> "Fault":
+    def described(self) -> Fault:
         fault: Fault = {"code": self.code, "detail": self.detail}
         for name in ("row", "column", "column_name", "line"):
             if (value := getattr(self, name)) is not None:

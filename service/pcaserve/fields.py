@@ -4,11 +4,10 @@ A reply is defined by a TypedDict of these. mypy holds the code that fills it to
 and FastAPI publishes it, at no cost to a request.
 """
 
-from typing import Annotated, Any, NotRequired
+from typing import Annotated, Any, NotRequired, TypedDict
 
 from numpy.typing import NDArray
 from pydantic import Field, GetPydanticSchema
-from typing_extensions import TypedDict
 
 
 def published_as(kind: Any) -> GetPydanticSchema:

@@ -46,7 +46,7 @@ class Options(BaseModel):
     def from_text(cls, pairs: Iterable[tuple[str, str]]) -> Self:
         return cls.of(cls.gathered(pairs))
 
-    def joined(self, more: "Options") -> Self:
+    def joined(self, more: Options) -> Self:
         """These and the options from another place. One that both have must be the same."""
         if not self.model_fields_set and isinstance(more, type(self)):
             return more

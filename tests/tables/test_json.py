@@ -16,13 +16,6 @@ from tests.tables import samples
 from tests.tables.samples import batches, numbers, read, refusal
 
 
-@pytest.fixture(
-    params=sorted({False, json_dense.HAS_SIMDJSON}), ids=["orjson", "simdjson"].__getitem__
-)
-def either_parser(request, monkeypatch):
-    monkeypatch.setattr(json_dense, "HAS_SIMDJSON", request.param)
-
-
 def outcome(body, *, bulk, slice_bytes=None):
     with pytest.MonkeyPatch.context() as patch:
         if not bulk:
@@ -74,7 +67,6 @@ def either_size(request, monkeypatch):
         monkeypatch.setattr(json_dense, "MIN_RECORD_BYTES", 0)
 
 
-@pytest.mark.usefixtures("either_parser")
 @pytest.mark.parametrize(
     "body",
     [
@@ -91,7 +83,6 @@ def test_numbers_never_reach_the_explaining_reader(monkeypatch, body):
         assert outcome(body, bulk=True, slice_bytes=slice_bytes) == wanted
 
 
-@pytest.mark.usefixtures("either_parser")
 @pytest.mark.parametrize("data", ["[[1, 2]]", "[1,2]", "[[1,2],[null,4]]"])
 @pytest.mark.parametrize("form", ["%s", '{"data":%s}', '{"data": %s}'])
 def test_a_short_plain_body_is_not_even_sliced(monkeypatch, form, data):
@@ -108,7 +99,6 @@ DOCUMENTS += ['{"data":[[1,"],"],[2,"x"],[3,"y"]],"columns":["a","b"]}']
 DOCUMENTS += ['{"data":[[1,2]]}', '{"data":[1,2]}']
 
 
-@pytest.mark.usefixtures("either_parser")
 @pytest.mark.parametrize("document", DOCUMENTS)
 @pytest.mark.parametrize("slice_bytes", [1, 9, None])
 def test_bulk_and_slices_give_what_one_parse_does(taken, document, slice_bytes):
@@ -122,7 +112,6 @@ RECORD = '{"a":1,"bn" : null, "[c":-2.5}'
 RECORD_PIECES = [*'{}[],:"n1- \n', "null", "7e77", '"a":', ',"a":3', '"x"', "true", '},{"a":']
 
 
-@pytest.mark.usefixtures("either_parser")
 @pytest.mark.parametrize(
     "text", [f"[{', '.join([RECORD] * 9)}]", "\n".join([RECORD] * 5)], ids=["list", "lines"]
 )
@@ -158,7 +147,6 @@ def test_as_windows_saves_it(encoding):
     assert outcome("[[1,2]]".encode(encoding), bulk=True)[0] == [["1.0", "2.0"]]
 
 
-@pytest.mark.usefixtures("either_parser")
 def test_the_whole_table_is_announced_after_one_slice():
     announced = []
 

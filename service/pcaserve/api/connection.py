@@ -34,7 +34,7 @@ class Connection(HttpToolsProtocol):
 
     # Parsing.
 
-    def data_received(self, data: bytes) -> None:
+    def data_received(self, data: bytes | memoryview) -> None:
         while data:
             try:
                 return self.parser.feed_data(data)
@@ -48,7 +48,8 @@ class Connection(HttpToolsProtocol):
             except HttpParserError:
                 # curl sends ?label=Größe as it is typed, which the parser refuses.
                 return self._refuse(
-                    "Invalid HTTP request received. In a URL, percent-encode all that isn't ASCII."
+                    "Invalid HTTP request received. Send one Host header, and in a URL"
+                    " percent-encode all that isn't ASCII."
                 )
         return None
 

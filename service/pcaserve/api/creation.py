@@ -1,7 +1,5 @@
 """What every call that makes a model shares: its identity, its storing and its 201."""
 
-from __future__ import annotations
-
 import time
 from collections.abc import Callable
 

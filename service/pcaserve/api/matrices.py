@@ -1,7 +1,7 @@
 """A result with a main matrix: all of it as JSON, or that matrix alone in the format asked for."""
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numpy as np
 
@@ -15,10 +15,8 @@ from pcaserve.tables.report import Remarks
 from pcaserve.tables.selection import Selection
 from pcaserve.tables.table import Frame, Label
 
-Result = TypeVar("Result", bound=Remarks)
 
-
-def matrix_reply(
+def matrix_reply[Result: Remarks](
     request: ApiRequest,
     options: ReplyOptions,
     rows: Selection,

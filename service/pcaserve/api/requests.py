@@ -4,14 +4,12 @@ Where each of those happens is settled before it starts. What is small stays on 
 where a thread would only slow it; the rest waits its turn for memory and a CPU.
 """
 
-from __future__ import annotations  # or each request would build those of the inner functions
-
 import asyncio
 import hashlib
 import io
 from collections.abc import Awaitable, Callable
 from functools import lru_cache
-from typing import Any, TypeVar
+from typing import Any
 from urllib.parse import quote
 
 from fastapi import Request
@@ -40,11 +38,6 @@ from pcaserve.tables.selection import Selection
 from pcaserve.tables.sources import Body
 from pcaserve.tables.table import Table
 from pcaserve.tables.upload import Upload
-
-T = TypeVar("T")
-AnyOptions = TypeVar("AnyOptions", bound=Options)
-Reading = TypeVar("Reading", bound=ReadOptions)
-Matching = TypeVar("Matching", bound=MatchOptions)
 
 # The loop takes about a millisecond's worth. Past some 20 ms' worth, work waits for a CPU.
 LOOP_WORK, LIGHT_WORK = 4e6, 2e8  # in multiply-adds
@@ -157,7 +150,7 @@ class ApiRequest(Request):
         """One that the reply isn't about."""
         return self.models.load_quickly(name) or await self.wait_for(self.models.load, name)
 
-    async def read(self, decode: Callable[[Upload], T], *, is_quick: bool = True) -> T:
+    async def read[T](self, decode: Callable[[Upload], T], *, is_quick: bool = True) -> T:
         """What `decode` makes of the body, once that is out of any form or compression."""
         if is_quick and self.is_small and not self._is_wrapped():
             return decode(self._noted(Upload(self.content, self.media_type, (), self._charset)))
@@ -176,7 +169,9 @@ class ApiRequest(Request):
         else:
             await self.read(lambda file: None)
 
-    async def read_options(self, kind: type[AnyOptions], in_query: Options) -> AnyOptions:
+    async def read_options[AnyOptions: Options](
+        self, kind: type[AnyOptions], in_query: Options
+    ) -> AnyOptions:
         """A body that is nothing but options."""
 
         def decode(file: Upload) -> AnyOptions:
@@ -188,7 +183,7 @@ class ApiRequest(Request):
 
         return await self.read(decode)
 
-    def read_table(
+    def read_table[T, Reading: ReadOptions](
         self, options: Reading, take: Callable[[Table, Reading], T], known: Columns | None = None
     ) -> Awaitable[tuple[T, Reading]]:
         """What `take` makes of the posted table, and the options from every place."""
@@ -205,7 +200,7 @@ class ApiRequest(Request):
 
         return self.read(decode, is_quick=format is not None)
 
-    def read_rows(
+    def read_rows[Matching: MatchOptions](
         self, model: Model, options: Matching, blank: Blank = "fill"
     ) -> Awaitable[tuple[Selection, Matching]]:
         """The posted rows that a model is to be applied to, and the options from every place."""
@@ -250,7 +245,7 @@ class ApiRequest(Request):
 
     # Running.
 
-    async def run(self, cost: Cost, work: Callable[[], T], *, waits: bool = False) -> T:
+    async def run[T](self, cost: Cost, work: Callable[[], T], *, waits: bool = False) -> T:
         """Refuse the work, or do it, once. It `waits` if it uses the store."""
         self.limits.check_shape(cost.rows, cost.columns, "answer")
         if cost.work > (most := self.services.settings.max_work):
@@ -283,12 +278,12 @@ class ApiRequest(Request):
         self.task.held_bytes += size
         await self.task.reserve_soon(self.task.held_bytes)
 
-    async def wait_for(self, call: Callable[..., T], *arguments: Any) -> T:
+    async def wait_for[T](self, call: Callable[..., T], *arguments: Any) -> T:
         """A call that waits on the store."""
         loop = asyncio.get_running_loop()
         return await loop.run_in_executor(self.services.store_threads, call, *arguments)
 
-    async def _on_thread(self, work: Callable[[], T], is_light: bool) -> T:
+    async def _on_thread[T](self, work: Callable[[], T], is_light: bool) -> T:
         def on_one_blas_thread() -> T:
             with one_blas_thread():
                 return work()

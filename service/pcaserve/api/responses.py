@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Iterator, Mapping
 from itertools import chain
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 import numpy as np
 import orjson
@@ -11,15 +11,12 @@ from starlette.types import Send
 
 from pcaserve.tables.formats import Chunks
 
-Fields = TypeVar("Fields", covariant=True)
-Json = TypeVar("Json", bound=Mapping[str, Any])
-
 # orjson holds the GIL, and a whole reply can be many times the size of its arrays.
 CHUNK_CELLS = 1 << 16
 SEND_BYTES = 1 << 20
 
 
-class Reply(Generic[Fields]):
+class Reply[Fields]:
     """`Fields` define it as JSON; `bytes` is for a file, and `None` for no content.
 
     `chunks` in a list or tuple go out with a length, and any others are streamed.
@@ -32,11 +29,11 @@ class Reply(Generic[Fields]):
         self.status = status
         self.headers = [(b"content-type", media_type.encode())] if media_type else []
 
-    def with_headers(self, headers: Mapping[str, str]) -> "Reply[Fields]":
+    def with_headers(self, headers: Mapping[str, str]) -> Reply[Fields]:
         self.headers += [(name.encode(), value.encode()) for name, value in headers.items()]
         return self
 
-    def as_file(self, name: str, disposition: str = "inline") -> "Reply[Fields]":
+    def as_file(self, name: str, disposition: str = "inline") -> Reply[Fields]:
         """Without the description, /docs would show the bytes as text, and spoil them."""
         self.with_headers({"content-disposition": f'{disposition}; filename="{name}"'})
         return self.with_headers({"content-description": "File Transfer"})
@@ -58,7 +55,7 @@ class Reply(Generic[Fields]):
         return await send({"type": "http.response.body", "body": b""})
 
 
-def json_reply(fields: Json, *, small: bool = False) -> Reply[Json]:
+def json_reply[Json: Mapping[str, Any]](fields: Json, *, small: bool = False) -> Reply[Json]:
     """`small` saves a look at every field, where the caller knows."""
     is_whole = small or not _is_large(fields)
     return Reply((dumps(fields),) if is_whole else _stream(fields), "application/json")

@@ -1,10 +1,9 @@
 """The definitions of replies, beside those of a model in `models/descriptions.py`."""
 
 from collections.abc import Sequence
-from typing import Annotated, Any, Literal, NotRequired
+from typing import Annotated, Any, Literal, NotRequired, TypedDict
 
 from numpy.typing import NDArray
-from typing_extensions import TypedDict
 
 from pcaserve.fields import Fault, Integers, Matrix, Vector, doc, published_as
 from pcaserve.models.descriptions import DamagedModel, Features, ModelSummary, ScalerFields

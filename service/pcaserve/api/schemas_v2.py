@@ -1,8 +1,6 @@
 """The definitions of the Open Inference Protocol's replies."""
 
-from typing import NotRequired
-
-from typing_extensions import TypedDict
+from typing import NotRequired, TypedDict
 
 from pcaserve.fields import Vector
 

@@ -1,7 +1,5 @@
 """Protocols that stand in for a connection, and take a body from the socket without its parser."""
 
-from __future__ import annotations
-
 import asyncio
 from typing import TYPE_CHECKING
 

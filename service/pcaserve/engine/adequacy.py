@@ -1,9 +1,8 @@
 """Whether the columns are correlated enough to be worth reducing."""
 
-from typing import Annotated
+from typing import Annotated, TypedDict
 
 import numpy as np
-from typing_extensions import TypedDict
 
 from pcaserve.engine import pca
 from pcaserve.engine.scaled import Source

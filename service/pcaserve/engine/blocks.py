@@ -7,7 +7,6 @@ blocks, the work may be stopped or have to wait its turn.
 from collections.abc import Callable, Iterator
 from functools import reduce
 from operator import iadd
-from typing import TypeVar
 
 import numpy as np
 
@@ -15,15 +14,15 @@ from pcaserve.engine.arrays import Floats
 from pcaserve.engine.threads import map_each
 from pcaserve.scheduling.tasks import checkpoint
 
-T = TypeVar("T")
-
 BLOCK_CELLS = 1 << 17
 SPAN_CELLS = 1 << 19
 MAX_SPANS = 8
 FOLD = 64
 
 
-def map_spans(work: Callable[[slice], T], rows: int, width: int, min_rows: int = 1) -> Iterator[T]:
+def map_spans[T](
+    work: Callable[[slice], T], rows: int, width: int, min_rows: int = 1
+) -> Iterator[T]:
     """Run `work` on a few consecutive spans of rows, in parallel."""
     most = min(MAX_SPANS, rows * width // SPAN_CELLS, rows // min_rows)
     if most < 2:

@@ -51,7 +51,7 @@ class Moments:
             )
         return self.count - ddof
 
-    def gap_to(self, other: "Moments", unit: Floats) -> Floats:
+    def gap_to(self, other: Moments, unit: Floats) -> Floats:
         """The other's mean less this one's, in `unit`."""
         return other.origin / unit - self.origin / unit + (other.offset - self.offset) / unit
 
@@ -59,7 +59,7 @@ class Moments:
         """What turns deviations into another unit. A column without spread has none to turn."""
         return np.where(self.high > self.low, self.unit / unit, 1.0)
 
-    def merge(self, other: "Moments") -> "Moments":
+    def merge(self, other: Moments) -> Moments:
         """The moments of both sets of rows (Chan, Golub and LeVeque's update)."""
         heavy, light = (self, other) if self.count >= other.count else (other, self)
         count = heavy.count + light.count

@@ -41,7 +41,7 @@ class Sample:
             raise InvalidError("invalid_weights", "The weights must sum to between 0 and 2⁵³.")
 
     @classmethod
-    def joined(cls, parts: list["Sample"]) -> "Sample":
+    def joined(cls, parts: list[Sample]) -> Sample:
         if len(parts) == 1:
             return parts[0]
         weights = [part.weights for part in parts if part.weights is not None]
@@ -60,16 +60,16 @@ class Sample:
     def width(self) -> int:
         return self.values.shape[1]
 
-    def take(self, rows: Flags | Positions) -> "Sample":
+    def take(self, rows: Flags | Positions) -> Sample:
         weights = None if self.weights is None else self.weights[rows]
         return replace(self, values=self.values[rows], weights=weights)
 
-    def only(self, columns: Positions, indicators: int) -> "Sample":
+    def only(self, columns: Positions, indicators: int) -> Sample:
         epsilon = None if self.epsilon is None else self.epsilon[columns]
         noise = None if self.noise is None else self.noise[columns]
         return Sample(self.values.take(columns, axis=1), self.weights, epsilon, noise, indicators)
 
-    def weighed(self) -> "Sample":
+    def weighed(self) -> Sample:
         """Without the rows of weight 0, which must not even widen a column's range."""
         return self if self.weights is None or self.weights.all() else self.take(self.weights > 0)
 

@@ -72,7 +72,7 @@ class Scaler:
 
     @classmethod
     @np.errstate(all="ignore")
-    def of(cls, moments: Moments, options: ScalingOptions) -> "Scaler":
+    def of(cls, moments: Moments, options: ScalingOptions) -> Scaler:
         variance = moments.squares / moments.freedom(options.ddof)
         std = np.sqrt(variance) * moments.unit
         scale = DIVISORS[options.applied_scaling](moments, std).copy()
@@ -95,7 +95,7 @@ class Scaler:
     def varying(self) -> Flags:
         return self.std > 0.0 if self.center else np.ones(len(self.std), dtype=bool)
 
-    def divided_by(self, factor: float) -> "Scaler":
+    def divided_by(self, factor: float) -> Scaler:
         return self if factor == 1 else replace(self, scale=self.scale * factor)
 
     def apply_block(self, rows: Floats) -> Floats:

@@ -6,6 +6,7 @@ scipy is slow to import, so only code that has met such rows imports this.
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import reduce
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -61,7 +62,7 @@ class SparseRows(csr_array):
         )
         inner = np.searchsorted(self.indptr, np.arange(1, count) * self.nnz // count).tolist()
         edges = sorted({0, *inner, len(self)})
-        return list(map(slice, edges, edges[1:]))
+        return [slice(start, stop) for start, stop in pairwise(edges)]
 
 
 def moments_of(sample: Sample) -> Moments:
@@ -111,7 +112,7 @@ class Centred:
     shift: Floats
 
     @classmethod
-    def of(cls, rows: Any, scaler: Scaler) -> "Centred":
+    def of(cls, rows: Any, scaler: Scaler) -> Centred:
         shift = np.zeros(rows.shape[1])
         if scaler.center:
             is_far = far_columns(scaler)

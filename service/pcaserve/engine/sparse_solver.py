@@ -27,7 +27,7 @@ class _Part(NamedTuple):
     left: Floats
 
     @classmethod
-    def of(cls, cells: Any, left: Floats, span: slice) -> "_Part":
+    def of(cls, cells: Any, left: Floats, span: slice) -> _Part:
         part = cells.part(span)
         return cls(span, part.tocsc(), part.T, left[span])
 

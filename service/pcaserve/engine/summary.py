@@ -35,7 +35,7 @@ class Summary:
 
     @classmethod
     @np.errstate(all="ignore")
-    def of(cls, sample: Sample) -> "Summary":
+    def of(cls, sample: Sample) -> Summary:
         sample = sample.weighed()
         rows, width = sample.values.shape
         moments = summarize(sample, cross=rows > width)
@@ -43,7 +43,7 @@ class Summary:
         return cls(diagonal, triangular_factor(sample, moments), rows)
 
     @np.errstate(all="ignore")
-    def merge(self, other: "Summary") -> "Summary":
+    def merge(self, other: Summary) -> Summary:
         moments = self.moments.merge(other.moments)
         share = self.moments.count * other.moments.count / moments.count
         factor = _stacked_triangle(
@@ -53,7 +53,7 @@ class Summary:
         )
         return Summary(moments, factor, self.rows + other.rows)
 
-    def only(self, columns: Positions, indicators: int) -> "Summary":
+    def only(self, columns: Positions, indicators: int) -> Summary:
         """These columns, in this order. −1 stands for a new one, of zeros."""
         vectors: dict[str, Any] = {
             name: np.append(part, float(name == "unit"))[columns]
@@ -118,7 +118,8 @@ def _correlation_axes(scatter: Floats) -> tuple[Floats, Floats, Floats]:
     """The columns' lengths, and the eigenvalues and eigenvectors of their correlations."""
     lengths = np.sqrt(np.maximum(scatter.diagonal(), 0))
     divisors = np.where(lengths > 0, lengths, 1)
-    return lengths, *np.linalg.eigh(scatter / divisors / divisors[:, None])
+    values, vectors = np.linalg.eigh(scatter / divisors / divisors[:, None])
+    return lengths, values, vectors
 
 
 def _cholesky(moments: Moments) -> Floats | None:

@@ -1,9 +1,8 @@
 """The textbook steps of a PCA, each with a result of its own."""
 
-from typing import Annotated
+from typing import Annotated, TypedDict
 
 import numpy as np
-from typing_extensions import TypedDict
 
 from pcaserve.engine import pca
 from pcaserve.engine.arrays import (

@@ -6,7 +6,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import cache
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from threadpoolctl import OpenBLASController, ThreadpoolController
@@ -14,13 +14,10 @@ from threadpoolctl import OpenBLASController, ThreadpoolController
 from pcaserve.engine.machine import usable_cpus
 from pcaserve.scheduling import tasks
 
-T = TypeVar("T")
-U = TypeVar("U")
-
 MAX_QUEUED = 64
 
 
-def map_each(work: Callable[[U], T], items: Sequence[U]) -> Iterator[T]:
+def map_each[T, U](work: Callable[[U], T], items: Sequence[U]) -> Iterator[T]:
     """`map`, in parallel."""
     if len(items) < 2:
         yield from map(work, items)
@@ -29,7 +26,7 @@ def map_each(work: Callable[[U], T], items: Sequence[U]) -> Iterator[T]:
         yield from map_ahead(work, items, MAX_QUEUED)
 
 
-def map_ahead(work: Callable[[U], T], items: Iterable[U], ahead: int = 0) -> Iterator[T]:
+def map_ahead[T, U](work: Callable[[U], T], items: Iterable[U], ahead: int = 0) -> Iterator[T]:
     """`map` over items that come one by one, with the next few under way on other threads.
 
     `work` must not itself wait for these threads.
@@ -53,14 +50,14 @@ def threads_for_one() -> int:
     return min(usable_cpus(), tasks.MAX_THREADS)
 
 
-def _start(work: Callable[[U], T], item: U) -> Future[T]:
+def _start[T, U](work: Callable[[U], T], item: U) -> Future[T]:
     quiet = np.errstate(all="ignore")(work)
     if task := tasks.current():
         return task.helpers.submit(task.run, quiet, item)
     return _pool(os.getpid()).submit(quiet, item)
 
 
-def _result(future: Future[T]) -> T:
+def _result[T](future: Future[T]) -> T:
     if not future.done():
         with tasks.waiting():
             future.exception()

@@ -132,7 +132,7 @@ def connect(scheduler: str | None, warn: Warn = lambda _: None) -> Iterator[Clus
         raise _unreachable() from None
     try:
         yield Dask(client, warn)
-    except (distributed.KilledWorker, futures.CancelledError):
+    except distributed.KilledWorker, futures.CancelledError:
         raise _unreachable() from None
     finally:
         client.close()

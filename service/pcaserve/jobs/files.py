@@ -97,7 +97,7 @@ def _local_file(name: str, real: Path, within: str | None) -> File:
 def _list_folder(folder: PurePath) -> list[str]:
     try:
         return [entry.name for entry in Path(folder).iterdir()]
-    except (FileNotFoundError, NotADirectoryError, PermissionError):
+    except FileNotFoundError, NotADirectoryError, PermissionError:
         return []
 
 

@@ -6,10 +6,9 @@ import threading
 import time
 from collections.abc import Mapping
 from contextlib import suppress
-from typing import Annotated, Any, Literal, cast
+from typing import Annotated, Any, Literal, TypedDict, cast
 
 import orjson
-from typing_extensions import TypedDict
 
 from pcaserve.errors import (
     BusyError,
@@ -79,7 +78,7 @@ class Jobs:
             return files.find(
                 f"{root.rstrip('/')}/{tenant}" if self._settings.api_keys else root, source
             )
-        except (OSError, RuntimeError):
+        except OSError, RuntimeError:
             raise UnavailableError("data_unavailable", "The data root can't be listed.") from None
 
     def start(

@@ -137,8 +137,8 @@ class Explainer:
         for cause in np.flatnonzero(~is_number).tolist():
             levels = preparation.columns.levels[columns[cause] - preparation.widths[0]]
             span = slice(features[cause], features[cause] + len(levels))
-            observed[cause] = levels[self._features[rows[cause], span].mean(axis=0).argmax()]
-            expected[cause] = levels[corrected[owners[cause], :, span].mean(axis=0).argmax()]
+            observed[cause] = levels[int(self._features[rows[cause], span].mean(axis=0).argmax())]
+            expected[cause] = levels[int(corrected[owners[cause], :, span].mean(axis=0).argmax())]
         return observed.tolist(), expected.tolist()
 
     def _stage(self, count: int) -> Floats:

@@ -27,7 +27,7 @@ FOR_DENSE = ("method", "variance", "select", "categorical", "matrix", "alpha", "
 WHOLE_SPECTRUM = ("steps", "suggestions", "adequacy")
 
 
-def check(options: "ModelOptions") -> None:
+def check(options: ModelOptions) -> None:
     if METHODS[options.method].needs_classes and options.label is None:
         raise InvalidError(
             "invalid_classes", f"method={options.method} needs label, the column of classes."
@@ -38,7 +38,7 @@ def check(options: "ModelOptions") -> None:
         _refuse(_needing_all_rows(options), "updatable=true")
 
 
-def check_for_parts(options: "ModelOptions", mode: str) -> None:
+def check_for_parts(options: ModelOptions, mode: str) -> None:
     _refuse(_needing_all_rows(options), mode)
     _refuse((name for name in ("supplementary", "matrix") if getattr(options, name)), mode)
     if options.outliers == "drop":
@@ -47,7 +47,7 @@ def check_for_parts(options: "ModelOptions", mode: str) -> None:
         _refuse(iter(["include=steps"]), mode)
 
 
-def check_for_sparse(options: "ModelOptions") -> None:
+def check_for_sparse(options: ModelOptions) -> None:
     for step in steps.parse(options.prepare):
         if not step.keeps_zeros:
             raise needs_dense(f"The step {step.text}", "total, log:1, sqrt and top keep it sparse.")
@@ -61,7 +61,7 @@ def check_for_sparse(options: "ModelOptions") -> None:
         raise needs_dense("Finding every component", "Give n_components.")
 
 
-def _conflicts(options: "ModelOptions") -> Iterator[str]:
+def _conflicts(options: ModelOptions) -> Iterator[str]:
     if options.limit_method and options.alpha is None:
         yield "limit_method needs alpha, a false-alarm rate."
     if options.outliers and options.alpha is None:
@@ -82,14 +82,14 @@ def _conflicts(options: "ModelOptions") -> Iterator[str]:
         yield "n_samples goes with matrix. A table's rows are counted."
 
 
-def _with_align(options: "ModelOptions", align: str) -> Iterator[str]:
+def _with_align(options: ModelOptions, align: str) -> Iterator[str]:
     if vars(options)["align_to"] is None:
         yield "align needs align_to, the model to follow."
     if align == "rotate" and (options.rotation or METHODS[options.method].needs_classes):
         yield "align=rotate would undo a rotation or LDA's axes. Use align=signs."
 
 
-def _with_categories(options: "ModelOptions") -> Iterator[str]:
+def _with_categories(options: ModelOptions) -> Iterator[str]:
     if options.applied_scaling != "standard" or not options.center:
         yield "Categories can be weighed only against centred, standardized numbers."
     if options.select in ("parallel", "mle", "cv"):
@@ -100,7 +100,7 @@ def _with_categories(options: "ModelOptions") -> Iterator[str]:
         yield "The classes in label can't be among the columns that predict them."
 
 
-def _with_matrix(options: "ModelOptions") -> Iterator[str]:
+def _with_matrix(options: ModelOptions) -> Iterator[str]:
     if options.n_samples is None:
         yield "matrix needs n_samples, the number of rows that it came from."
     defaults = type(options).model_fields
@@ -114,7 +114,7 @@ def _with_matrix(options: "ModelOptions") -> Iterator[str]:
         yield f"{given[0].partition(' ')[0]} needs the rows, and with matrix there are none."
 
 
-def _needing_all_rows(options: "ModelOptions") -> Iterator[str]:
+def _needing_all_rows(options: ModelOptions) -> Iterator[str]:
     if METHODS[options.method].needs_all_rows:
         yield f"method={options.method}"
     if options.missing not in ("error", "drop"):

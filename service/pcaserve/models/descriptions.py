@@ -1,9 +1,8 @@
 """What is said of a model and of the rows under it, in a reply and to a caller in Python."""
 
-from typing import Annotated, Any, NotRequired
+from typing import Annotated, Any, NotRequired, TypedDict
 
 from pydantic import Field
-from typing_extensions import TypedDict
 
 from pcaserve.engine.adequacy import Adequacy
 from pcaserve.engine.monitor import ControlLimits

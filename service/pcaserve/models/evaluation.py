@@ -45,7 +45,7 @@ class Evaluation(Remarks):
     n_queries: Annotated[int, doc("The rows searched for: all, or a fixed sample of 1,000.")]
 
 
-def evaluate(model: "Model", rows: Selection, options: EvaluateOptions) -> Evaluation:
+def evaluate(model: Model, rows: Selection, options: EvaluateOptions) -> Evaluation:
     sizes = _sizes(model, options)
     posted, prepared = _posted_and_prepared(model, rows)
     count, metric = options.neighbors, options.metric
@@ -72,7 +72,7 @@ def evaluate(model: "Model", rows: Selection, options: EvaluateOptions) -> Evalu
     )
 
 
-def cost(model: "Model", rows: Selection, options: EvaluateOptions) -> work.Cost:
+def cost(model: Model, rows: Selection, options: EvaluateOptions) -> work.Cost:
     """Beside that of one transform."""
     count, width = rows.values.shape
     sizes = _sizes(model, options)
@@ -85,7 +85,7 @@ def cost(model: "Model", rows: Selection, options: EvaluateOptions) -> work.Cost
     return work.Cost(projecting + searching).plus(points).plus(distances).plus(found)
 
 
-def _sizes(model: "Model", options: EvaluateOptions) -> list[int]:
+def _sizes(model: Model, options: EvaluateOptions) -> list[int]:
     projection = model.projection
     if options.dimensions:
         return [projection.leading(size) for size in options.dimensions]
@@ -93,7 +93,7 @@ def _sizes(model: "Model", options: EvaluateOptions) -> list[int]:
     return [*(size for size in USUAL_SIZES if size < most), most]
 
 
-def _posted_and_prepared(model: "Model", rows: Selection) -> tuple[Floats, Floats]:
+def _posted_and_prepared(model: Model, rows: Selection) -> tuple[Floats, Floats]:
     """The same rows twice: as a search would compare them today, and as the method takes them."""
     if model.columns.levels:
         raise InvalidError(

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from typing import TypeVar
 
 import numpy as np
 
@@ -28,7 +27,6 @@ from pcaserve.tables.table import Table
 
 ROWS_PER_COLUMN = 4
 STEP_CELLS = 1 << 18
-Mergeable = TypeVar("Mergeable", Summary, Extremes, "Folded")
 
 
 @dataclass(frozen=True)
@@ -51,7 +49,7 @@ class Folded:
             )
         return self.found
 
-    def merge(self, later: "Folded") -> "Folded":
+    def merge(self, later: Folded) -> Folded:
         levels = united(self.columns.levels, later.columns.levels)
         first, second = (
             each.found and with_levels(each.found, each.columns.levels, levels)
@@ -150,5 +148,7 @@ class _Gatherer:
         self.levels = levels
 
 
-def merged(first: Mergeable | None, later: Mergeable | None) -> Mergeable | None:
+def merged[Mergeable: (Summary, Extremes, Folded)](
+    first: Mergeable | None, later: Mergeable | None
+) -> Mergeable | None:
     return first.merge(later) if first and later else first or later

@@ -1,7 +1,7 @@
 """What the steps learn from the training rows, and where gaps are filled among them."""
 
 from dataclasses import replace
-from typing import TypeVar, cast
+from typing import cast
 
 import numpy as np
 
@@ -16,8 +16,6 @@ from pcaserve.models.preparation import Preparation
 from pcaserve.models.series import Series, too_short
 from pcaserve.models.steps.top import Top
 from pcaserve.tables.selection import Selection
-
-AnySource = TypeVar("AnySource", bound=Source)
 
 
 def learn(rows: Selection, options: ModelOptions) -> tuple[Preparation, Sample]:
@@ -55,7 +53,7 @@ def completed(preparation: Preparation, source: Source) -> Preparation:
     return replace(preparation, steps=(*preparation.steps[:-1], top))
 
 
-def narrowed(source: AnySource, preparation: Preparation) -> AnySource:
+def narrowed[AnySource: Source](source: AnySource, preparation: Preparation) -> AnySource:
     """With just the features that a `top` at the end keeps, and the indicators."""
     if not (preparation.steps and isinstance(top := preparation.steps[-1], Top)):
         return source

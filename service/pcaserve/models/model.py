@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 from warnings import warn
 
 import numpy as np
@@ -50,7 +50,6 @@ from pcaserve.tables.read_options import ReadOptions
 from pcaserve.tables.selection import Selection
 from pcaserve.tables.table import Table
 
-Reading = TypeVar("Reading", bound=ReadOptions)
 Rows = Any  # an array, a list of rows, a pandas or Arrow table, or the path of a file
 
 
@@ -130,7 +129,9 @@ class Model:
 
         Path(path).write_bytes(model_file.encode(self))
 
-    def _read(self, rows: Rows, kind: type[Reading], given: Any) -> tuple[Table, Reading]:
+    def _read[Reading: ReadOptions](
+        self, rows: Rows, kind: type[Reading], given: Any
+    ) -> tuple[Table, Reading]:
         return objects.read(rows, kind.of(given), self.columns)
 
     if not TYPE_CHECKING:  # or mypy would let any misspelt attribute pass
@@ -245,7 +246,7 @@ class Model:
         if posted:
             explainer = alarms.Explainer(self._index, self.preparation, posted, rows, prepared)
             rows.warnings += explainer.notices()
-            is_over = np.logical_or(diagnosis["t2_alarm"], diagnosis["spe_alarm"])  # type: ignore[arg-type]
+            is_over = np.logical_or(diagnosis["t2_alarm"], diagnosis["spe_alarm"])
             if "causes" in options.include:
                 diagnosis["causes"] = explainer.by_row(is_over)
             if options.run:
@@ -292,7 +293,7 @@ class Model:
         prefix = "RC" if self.method.is_rotated else self.method.score_prefix
         return [f"{prefix}{at + 1}" for at in range(count)]
 
-    def named(self, id: str, created: float, ttl: float | None) -> "Model":
+    def named(self, id: str, created: float, ttl: float | None) -> Model:
         """As it is stored. Times are in seconds."""
         expires_at = None if ttl is None else timestamp(created + ttl)
         return replace(self, id=id, created_at=timestamp(created), expires_at=expires_at)

@@ -60,11 +60,11 @@ class Preparation:
     def width(self) -> int:
         return self.widths[-1] + self.indicators
 
-    def first(self, count: int) -> "Preparation":
+    def first(self, count: int) -> Preparation:
         return replace(self, steps=self.steps[:count])
 
     @cached_property
-    def irreversible(self) -> "Preparation":
+    def irreversible(self) -> Preparation:
         """What remains when the last steps have been undone, as far as they can be."""
         count = len(self.steps)
         while count and self.steps[count - 1].can_be_undone:

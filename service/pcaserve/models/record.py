@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
 from functools import cache, lru_cache
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import orjson
@@ -14,8 +14,6 @@ from pcaserve.engine.arrays import Floats
 from pcaserve.errors import DamagedError, PcaserveError
 from pcaserve.tables import npy
 from pcaserve.tables.sources import Body
-
-T = TypeVar("T")
 
 VERSIONS = (1, 2)
 # The heading lies within the first HEAD_BYTES, so that a listing needn't read whole models.
@@ -65,7 +63,7 @@ def read_heading(head: Body) -> dict[str, Any]:
         start = npy.read_header(head)[1]
         version = int.from_bytes(head[start : start + 8], "little")
         heading = orjson.loads(head[start + 8 : start + 8 + HEADING_BYTES])
-    except (PcaserveError, ValueError):
+    except PcaserveError, ValueError:
         heading = None
     if not isinstance(heading, dict):
         raise damaged("it doesn't start as a model file does")
@@ -79,13 +77,13 @@ def parts_of(instance: Any) -> dict[str, Any]:
     return {name: getattr(instance, name) for name in instance.__dataclass_fields__}
 
 
-def built(kind: type[T], parts: Mapping[str, Any], prefix: str = "") -> T:
+def built[T](kind: type[T], parts: Mapping[str, Any], prefix: str = "") -> T:
     """A dataclass from the parts that have its fields' names."""
     names = [prefix + field.name for field in fields(kind)]  # type: ignore[arg-type]
     return kind(**{name.removeprefix(prefix): parts[name] for name in names if name in parts})
 
 
-def checked(kind: type[T], value: Any) -> T:
+def checked[T](kind: type[T], value: Any) -> T:
     """A part of `meta` as its type."""
     hashable: Any = kind
     result: T = _adapter(hashable).validate_python(value)

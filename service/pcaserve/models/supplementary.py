@@ -1,9 +1,8 @@
 """Columns that had no part in a fit, related to its scores as FactoMineR does."""
 
-from typing import Annotated, NotRequired
+from typing import Annotated, NotRequired, TypedDict
 
 import numpy as np
-from typing_extensions import TypedDict
 
 from pcaserve.engine.arrays import Floats
 from pcaserve.engine.projection import unit_rows

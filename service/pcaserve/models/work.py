@@ -22,12 +22,12 @@ class Cost(NamedTuple):
     rows: int = 0
     columns: int = 0
 
-    def plus(self, other: "Cost") -> "Cost":
+    def plus(self, other: Cost) -> Cost:
         """With work whose memory is held at the same time."""
         larger = other if other.rows * other.columns > self.rows * self.columns else self
         return Cost(self.work + other.work, self.bytes + other.bytes, larger.rows, larger.columns)
 
-    def then(self, other: "Cost") -> "Cost":
+    def then(self, other: Cost) -> Cost:
         """With work that comes before or after it."""
         return self.plus(other)._replace(bytes=max(self.bytes, other.bytes))
 

@@ -4,14 +4,11 @@ import asyncio
 import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
 from weakref import WeakKeyDictionary
 
 from pcaserve.scheduling.cpus import Cpus
 from pcaserve.scheduling.memory import MAX_HOLDERS, Memory
 from pcaserve.scheduling.tasks import FREE_BYTES, Task
-
-T = TypeVar("T")
 
 
 class Scheduler:
@@ -26,7 +23,7 @@ class Scheduler:
     def task(self, tenant: str, patience: float) -> Task:
         return Task(self.cpus, self.memory, tenant, patience)
 
-    async def run(self, task: Task, work: Callable[[], T], *, is_light: bool) -> T:
+    async def run[T](self, task: Task, work: Callable[[], T], *, is_light: bool) -> T:
         if not is_light:
             await task.reserve_soon(FREE_BYTES + 1)  # which counts it among the large tasks
         return await asyncio.get_running_loop().run_in_executor(

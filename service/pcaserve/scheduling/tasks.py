@@ -10,12 +10,10 @@ import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from typing import Any, TypeVar
+from typing import Any
 
 from pcaserve.scheduling.cpus import SLICE_SECONDS, Cpus, Turn
 from pcaserve.scheduling.memory import MB, Memory, busy
-
-T = TypeVar("T")
 
 POLL_SECONDS = 0.01
 MAX_THREADS = 8  # for one task
@@ -42,7 +40,7 @@ class Task:
         self._is_closed = False
         self._helpers: ThreadPoolExecutor | None = None
 
-    def run(self, work: Callable[..., T], *arguments: Any, is_light: bool = False) -> T:
+    def run[T](self, work: Callable[..., T], *arguments: Any, is_light: bool = False) -> T:
         """On this thread, in turns. Light work has its first slice without waiting."""
         run = _Run(self)
         with self._lock:

@@ -95,7 +95,7 @@ class DirectoryStore:
         """A hard link does that in one step. A rename would replace, so it needs a look first."""
         try:
             os.link(draft, path)
-        except (FileExistsError, FileNotFoundError):
+        except FileExistsError, FileNotFoundError:
             raise
         except OSError:  # volumes without hard links refuse them with all sorts of codes
             with self._renaming():
@@ -162,7 +162,7 @@ class _Tally:
         self._folder, self._file = folder, folder.with_suffix(".bytes")
         self._total: int | None = None
 
-    def __enter__(self) -> "_Tally":
+    def __enter__(self) -> _Tally:
         self._descriptor = _locked(self._folder)
         with suppress(OSError, ValueError):
             stamp, total = map(int, self._file.read_text().split())

@@ -161,7 +161,7 @@ class Models:
     def _check_can_replace(self, model: Model, old_id: str, alias: str) -> None:
         try:
             old = self.load(old_id)
-        except (NotFoundError, DamagedError):  # it has no callers left to mislead
+        except NotFoundError, DamagedError:  # it has no callers left to mislead
             return
         if cause := obstacle(model, old):
             error = ConflictError(

@@ -146,7 +146,7 @@ def _first_message(body: bytes) -> int:
         at = body.index(_CONTINUATION, at + 1)
         try:
             pa.ipc.read_message(pa.py_buffer(body)[at:])
-        except (pa.ArrowException, OSError, EOFError):
+        except pa.ArrowException, OSError, EOFError:
             continue
         return at
     raise ValueError

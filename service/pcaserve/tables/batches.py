@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from typing import TypeVar, cast
+from typing import cast
 
 import numpy as np
 
@@ -107,10 +107,7 @@ def join(parts: Iterable[Table], limits: Limits) -> Table:
     return whole
 
 
-Fault = TypeVar("Fault", bound=PcaserveError)
-
-
-def move(fault: Fault, offset: int) -> Fault:
+def move[Fault: PcaserveError](fault: Fault, offset: int) -> Fault:
     """Count a fault's row from the top of the table, where its part starts at row `offset`."""
     if fault.row is not None:
         fault.row += offset

@@ -38,7 +38,7 @@ class Extremes:
     suspects: dict[tuple[int, float], Suspect]  # by column and code
 
     @classmethod
-    def of(cls, values: Floats, table: Table, positions: list[int]) -> "Extremes":
+    def of(cls, values: Floats, table: Table, positions: list[int]) -> Extremes:
         """`values` are the table's columns at these positions."""
         low, high = _range_of(values)
         suspects = {}
@@ -56,7 +56,7 @@ class Extremes:
                     suspects[at, code] = Suspect(len(rows), doubt)
         return cls(len(values), low, high, suspects)
 
-    def merge(self, later: "Extremes") -> "Extremes":
+    def merge(self, later: Extremes) -> Extremes:
         suspects = later.suspects | self.suspects
         for key in self.suspects.keys() & later.suspects.keys():
             count = self.suspects[key].count + later.suspects[key].count

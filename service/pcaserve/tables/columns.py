@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 from pydantic import Field
@@ -16,7 +16,6 @@ from pcaserve.tables.report import Reason
 from pcaserve.tables.table import FROM_A_PROGRAM, Conventions, Table, VectorColumn
 
 Column = int | str
-Reading = TypeVar("Reading", bound=ReadOptions)
 
 _VECTOR_HINT = " If one column holds each row's whole vector, name it with vector."
 
@@ -64,17 +63,17 @@ class Columns:
         """The names or, without any, x0, x1, … by position."""
         return self.names or [f"x{at}" for at in self.positions]
 
-    def only(self, features: Sequence[int]) -> "Columns":
+    def only(self, features: Sequence[int]) -> Columns:
         names = self.names and [self.names[at] for at in features]
         return replace(self, positions=[self.positions[at] for at in features], names=names)
 
-    def reading(self, options: Reading) -> Reading:
+    def reading[Reading: ReadOptions](self, options: Reading) -> Reading:
         """The options, with what helps to read later rows alike."""
         if self.vector:
             options = self._with_vector(options)
         return options.also_missing(self.na_values) if self.na_values else options
 
-    def _with_vector(self, options: Reading) -> Reading:
+    def _with_vector[Reading: ReadOptions](self, options: Reading) -> Reading:
         """Calls with one query share their options, and a copy each would slow a one-row call."""
         latest: tuple[Reading, Reading] | None = self.__dict__.get("_latest")
         if latest is None or latest[0] is not options:
@@ -82,7 +81,7 @@ class Columns:
             self.__dict__["_latest"] = latest
         return latest[1]
 
-    def find_in(self, table: Table) -> "Columns":
+    def find_in(self, table: Table) -> Columns:
         """These columns in another table: by name if both sides have names, else by position."""
         width = table.values.shape[1]
         if table.vector:
@@ -112,7 +111,7 @@ class Columns:
             self._check_units(table, found)
         return found
 
-    def _in_vector(self, vector: VectorColumn, width: int) -> "Columns":
+    def _in_vector(self, vector: VectorColumn, width: int) -> Columns:
         """A vector stands for a plain row, whatever its column is called."""
         count = len(self.positions)
         if vector.width == count:
@@ -125,11 +124,11 @@ class Columns:
         return Columns(width, positions, self.names, levels=self.levels)
 
     @cached_property
-    def _entries(self) -> "Columns":
+    def _entries(self) -> Columns:
         """A vector's entries, without the labels that stood beside it."""
         return Columns(len(self.positions), list(range(len(self.positions))), None)
 
-    def _by_name(self, wanted: list[str], names: Sequence[str]) -> "Columns":
+    def _by_name(self, wanted: list[str], names: Sequence[str]) -> Columns:
         if self.is_everything and names == wanted:
             return self
         places = places_of(wanted, names)
@@ -146,7 +145,7 @@ class Columns:
         positions = [at for at in places if at is not None]
         return Columns(len(names), positions, wanted, carried, levels=self.levels)
 
-    def _check_units(self, table: Table, found: "Columns") -> None:
+    def _check_units(self, table: Table, found: Columns) -> None:
         """5 beside 5% could be either, and true is no number."""
         before, now = self.conventions.units, table.units()
         are_both_text = self.conventions.delimiter and table.conventions.delimiter

@@ -1,18 +1,15 @@
 """How a table would be read, with each doubt as a choice."""
 
 from collections.abc import Callable, Mapping
-from typing import Annotated, Any, Literal, NotRequired, TypeVar
+from typing import Annotated, Any, Literal, NotRequired, TypedDict
 
 import numpy as np
-from typing_extensions import TypedDict
 
 from pcaserve.errors import PcaserveError
 from pcaserve.fields import Notice, Remedies, Scalar, doc
 from pcaserve.tables.read_options import ReadOptions
 from pcaserve.tables.report import Input, Reason
 from pcaserve.tables.selection import IDENTIFYING, Selection
-
-Options = TypeVar("Options", bound=ReadOptions)
 
 PREVIEW_ROWS, PREVIEW_CELLS = 10, 100_000
 MAX_DOUBTS = 8  # each means another reading
@@ -43,7 +40,9 @@ class Inspection(TypedDict):
     warnings: list[Notice]
 
 
-def inspect(select: Callable[[Options], Selection], options: Options) -> Inspection:
+def inspect[Options: ReadOptions](
+    select: Callable[[Options], Selection], options: Options
+) -> Inspection:
     """`select` reads the table as a fit does, but leaves its gaps."""
     doubts: list[Doubt] = []
     while True:
@@ -70,7 +69,7 @@ def _is_alike(doubt: Doubt, other: Doubt) -> bool:
     return (doubt["code"], doubt.get("column")) == (other["code"], other.get("column"))
 
 
-def _with(options: Options, remedy: Mapping[str, Any]) -> Options:
+def _with[Options: ReadOptions](options: Options, remedy: Mapping[str, Any]) -> Options:
     changes = {
         name: [*getattr(options, name), *value] if isinstance(value, list) else value
         for name, value in remedy.items()

@@ -5,30 +5,24 @@ it declines goes to `json_cells`, which finds the fault.
 """
 
 import re
-import struct
 import threading
 from collections import defaultdict
 from collections.abc import Sequence
-from importlib.util import find_spec
-from itertools import starmap
 from typing import Any
 
 import numpy as np
 import orjson
+from simdjson import Parser
 
 from pcaserve.engine.arrays import Floats, Positions
 from pcaserve.tables.limits import Limits
 from pcaserve.tables.sources import count_byte
 from pcaserve.tables.table import Table
 
-HAS_SIMDJSON = find_spec("simdjson") is not None  # it has no wheels from Python 3.14 on
-if HAS_SIMDJSON:
-    from simdjson import Parser
-
 MIN_RECORD_BYTES = 1 << 14  # fewer records are quicker as Python objects
 # simdjson can't put null in a buffer, so this stands in. It is counted, in case a caller sent it.
 GAP = b"7e77"
-QUOTE, _BRACKET, _N, _T, _F = b'"[ntf'  # as integers, which are found sooner than bytes
+QUOTE, _BRACKET, _N = b'"[n'  # as integers, which are found sooner than bytes
 
 _SHORT_ROW_BYTES, _LONG_BYTES = 64, 1 << 21
 _BYTES_PER_PARSED_BYTE = 16
@@ -38,7 +32,14 @@ _SEPARATES = np.isin(np.arange(256), list(b"[], \t\r\n"))
 _ALL_BUT_PUNCTUATION = bytes(set(range(256)) - set(b"[],"))
 # A key with the punctuation around it, and then the start of a number or of null.
 _KEY = re.compile(rb'[{,][ \t\r\n]*"[^"]*"[ \t\r\n]*:(?=[ \t\r\n]*[-\dn])')
-_local = threading.local()
+
+
+class _PerThread(threading.local):
+    def __init__(self) -> None:
+        self.parser = Parser()
+
+
+_thread = _PerThread()
 
 
 def read(text: bytes, limits: Limits) -> Table | None:
@@ -68,31 +69,9 @@ def read_lists(lists: Sequence[bytes | memoryview], limits: Limits) -> Table | N
 def _parse(text: bytes | bytearray, limits: Limits) -> Floats | None:
     if len(text) > _LONG_BYTES:
         limits.reserve(_BYTES_PER_PARSED_BYTE * len(text))
-    return _with_simdjson(text) if HAS_SIMDJSON else _with_orjson(text)
-
-
-def _with_orjson(text: bytes | bytearray) -> Floats | None:
-    """Packing is twice as quick as numpy's conversion, and refuses all but numbers and booleans."""
-    if _T in text or _F in text:
-        return None
-    try:
-        rows = orjson.loads(text)
-        width = len(rows[0])
-        cells = bytearray().join(starmap(struct.Struct(f"{width}d").pack, rows))
-    except (ValueError, TypeError, LookupError, struct.error):
-        return None
-    return np.ndarray((len(rows), width), _FLOAT, cells) if width else None
-
-
-def _with_simdjson(text: bytes | bytearray) -> Floats | None:
-    """It makes no object for a number, which saves a third of the time or more."""
-    if len(text) > _LONG_BYTES:  # a parser keeps the memory of its largest document
-        parser = Parser()
+        parser = Parser()  # a parser keeps the memory of its largest document
     else:
-        try:
-            parser = _local.parser
-        except AttributeError:
-            parser = _local.parser = Parser()
+        parser = _thread.parser
     try:
         rows: Any = parser.parse(text)
         count = len(rows)
@@ -100,7 +79,7 @@ def _with_simdjson(text: bytes | bytearray) -> Floats | None:
         width = cells.size // (8 * count)
         is_one_row = count == 1 and text.rfind(_BRACKET) == 1
         is_regular = is_one_row or _is_regular(text, rows, width)
-    except (ValueError, TypeError, RuntimeError, ZeroDivisionError):
+    except ValueError, TypeError, RuntimeError, ZeroDivisionError:
         return None
     return np.ndarray((count, width), _FLOAT, cells) if is_regular and width else None
 

@@ -32,7 +32,7 @@ def parse(body: Body) -> Any:
             f" character {error.colno}.",
             line=error.lineno,
         ) from None
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         raise UnreadableError(
             "invalid_json", "The body isn't UTF-8, nests too deeply or has an overlong number."
         ) from None

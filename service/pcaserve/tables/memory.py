@@ -55,7 +55,7 @@ class Buffers:
                 buffer.resize(size)
             except BufferError:  # there is a view of it
                 continue
-            except (SystemError, OSError):  # only Linux can resize it
+            except SystemError, OSError:  # only Linux can resize it
                 self._kept.clear()
                 return None
             self._kept.remove(buffer)

@@ -61,7 +61,7 @@ class Notation(NamedTuple):
     gaps: frozenset[str]
     is_settled: bool = True  # or else later cells may still show the mark
 
-    def after(self, cells: Iterable[str]) -> "Notation":
+    def after(self, cells: Iterable[str]) -> Notation:
         """With what these cells show of the decimal mark."""
         if self.is_settled:
             return self

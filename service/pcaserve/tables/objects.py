@@ -3,7 +3,7 @@
 import os
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -14,14 +14,12 @@ from pcaserve.tables.limits import Limits
 from pcaserve.tables.read_options import ReadOptions
 from pcaserve.tables.table import Table
 
-Reading = TypeVar("Reading", bound=ReadOptions)
-
 # What is in memory already needs no limit. A file may still expand, as an upload may.
 NO_LIMITS = Limits(max_bytes=1 << 62, max_columns=1 << 62)
 EXPANSION = 50
 
 
-def read(
+def read[Reading: ReadOptions](
     rows: Any, options: Reading, known: Columns | None = None, labels: Any = None
 ) -> tuple[Table, Reading]:
     """The table, and the options with any that stood beside its data."""

@@ -8,7 +8,7 @@ import io
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from functools import partial
-from typing import BinaryIO, TypeVar
+from typing import BinaryIO
 
 import numpy as np
 
@@ -27,14 +27,12 @@ from pcaserve.tables.text import blocks, reader
 from pcaserve.tables.transposing import transposed
 from pcaserve.tables.upload import Upload, unwrap
 
-Options = TypeVar("Options", bound=ReadOptions)
-
 FOR_LABELS = ReadOptions.model_construct(header=True, literal=True)
 HEAD_BYTES = 1 << 20  # enough to hold the first line of JSON Lines
 FIRST_ROWS = 50  # a stream's first part has enough to judge its columns by
 
 
-def read(
+def read[Options: ReadOptions](
     file: Upload,
     options: Options,
     limits: Limits,
@@ -79,7 +77,9 @@ def read_labels(file: Upload, limits: Limits) -> Table:
         raise
 
 
-def finished(table: Table, options: Options, known: Columns | None) -> tuple[Table, Options]:
+def finished[Options: ReadOptions](
+    table: Table, options: Options, known: Columns | None
+) -> tuple[Table, Options]:
     """What is left to do to a table of any origin."""
     if table.options:
         options = options.beside(table.options)
@@ -151,7 +151,9 @@ def at_most(parts: Iterable[Table], count: int | None) -> Iterator[Table]:
         yield table
 
 
-def _as_known(options: Options, known: Columns | None, charset: str | None) -> Options:
+def _as_known[Options: ReadOptions](
+    options: Options, known: Columns | None, charset: str | None
+) -> Options:
     """With what the content type and the earlier reading add."""
     if charset and options.encoding is None:
         options = options.model_copy(update={"encoding": charset})

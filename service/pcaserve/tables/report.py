@@ -1,9 +1,7 @@
 """What a reply says of the table that was posted."""
 
 from collections.abc import Sequence
-from typing import Annotated, Literal, NotRequired
-
-from typing_extensions import TypedDict
+from typing import Annotated, Literal, NotRequired, TypedDict
 
 from pcaserve.fields import Integers, Notice, Scalar, doc
 

@@ -117,7 +117,7 @@ def _read_npz(body: Body, limits: Limits) -> Table:
                 part.filename.removesuffix(".npy"): _array(archive, part)
                 for part in archive.infolist()[:20]
             }
-    except (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, ValueError):
+    except zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, ValueError:
         raise UnreadableError("invalid_npz", "The npz file is damaged or cut short.") from None
     try:
         kind = arrays["format"].astype(str).item()
@@ -130,7 +130,7 @@ def _read_npz(body: Body, limits: Limits) -> Table:
                 arrays["coords"] if "coords" in arrays else (arrays["row"], arrays["col"])
             )
         shape, cells = arrays["shape"], arrays["data"]
-    except (KeyError, TypeError, ValueError):
+    except KeyError, TypeError, ValueError:
         raise _invalid("Use scipy.sparse.save_npz. For a dense array, use numpy.save.") from None
     return _table(kind, shape, cells, first, second, limits)
 

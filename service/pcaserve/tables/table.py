@@ -88,14 +88,14 @@ class Table:
     captions: dict[int, str] = field(default_factory=dict)
     strays: dict[int, tuple[int, str]] = field(default_factory=dict)
     limits: Limits = DEFAULT_LIMITS  # of a sparse table
-    sample_sheet: "Table | None" = None  # row by row; its columns count on from this one's
-    posted: "tuple[Table, list[int]] | None" = None  # if transposed: from what, and which columns
+    sample_sheet: Table | None = None  # row by row; its columns count on from this one's
+    posted: tuple[Table, list[int]] | None = None  # if transposed: from what, and which columns
 
     @property
     def is_sparse(self) -> bool:
         return not isinstance(self.values, np.ndarray)
 
-    def as_dense(self) -> "Table":
+    def as_dense(self) -> Table:
         """For work that needs it so, within the limit of the request that it came in."""
         if not self.is_sparse:
             return self
@@ -120,7 +120,7 @@ class Table:
     def sheet_names(self) -> Sequence[str]:
         return (self.sample_sheet and self.sample_sheet.names) or ()
 
-    def source_of(self, column: int) -> "tuple[Table, int]":
+    def source_of(self, column: int) -> tuple[Table, int]:
         """This table or its sample sheet, and the column's place there."""
         width = self.values.shape[1]
         return (
@@ -129,7 +129,7 @@ class Table:
             else (self, column)
         )
 
-    def only(self, rows: Positions) -> "Table":
+    def only(self, rows: Positions) -> Table:
         def among(cells: Sequence[Label]) -> list[Label]:
             return [cells[row] for row in rows.tolist()]
 

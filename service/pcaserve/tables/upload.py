@@ -31,7 +31,7 @@ class Upload:
     media_type: str
     fields: Sequence[tuple[str, str]] = ()
     charset: str | None = None
-    labels: "Upload | None" = None  # a sample sheet
+    labels: Upload | None = None  # a sample sheet
 
 
 def is_wrapped(body: Body, media_type: str) -> bool:
@@ -108,7 +108,7 @@ def _parts(body: Body, content_type: str) -> list[tuple[MultipartSegment, bytear
                         parts.append((event, bytearray()))
                     elif event:
                         parts[-1][1].extend(event)
-    except (MultipartError, ValueError):
+    except MultipartError, ValueError:
         raise UnreadableError(
             "invalid_multipart",
             f"The form is cut short, doesn't match its boundary, or has over {MAX_PARTS} parts."

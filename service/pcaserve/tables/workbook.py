@@ -61,7 +61,7 @@ class _Reader:
                 self._connection.send(request)
                 self._connection.send_bytes(body)
                 reply: PackedSheet | PcaserveError = self._connection.recv()
-            except (EOFError, OSError):
+            except EOFError, OSError:
                 raise _cause_of_death(self.stop(grace_seconds=5)) from None
             except BaseException:
                 self.stop()  # or the next caller would get this one's reply

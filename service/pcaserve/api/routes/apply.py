@@ -1,7 +1,5 @@
 """Applying a stored model to posted rows."""
 
-from __future__ import annotations
-
 from typing import Annotated, Any
 
 import numpy as np

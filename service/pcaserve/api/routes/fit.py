@@ -1,7 +1,5 @@
 """Fitting a model."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from functools import partial
 from typing import Annotated

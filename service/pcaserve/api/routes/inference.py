@@ -1,9 +1,7 @@
 """The Open Inference Protocol (v2), as KServe, Triton and MLServer clients speak it."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 from pcaserve import __version__
 from pcaserve.api.openapi import reference, takes_json
@@ -30,8 +28,6 @@ from pcaserve.tables.selection import Selection
 from pcaserve.tables.tensors import InferenceRequest
 from pcaserve.tables.upload import Upload
 
-Endpoint = TypeVar("Endpoint", bound=Callable[..., Any])
-
 router = api_router("inference")
 probes = api_router("inference", ProbeRoute)
 
@@ -47,7 +43,9 @@ PLAIN = MatchOptions.model_construct(missing="error", na_values=[])
 EXAMPLE = {"inputs": [{"name": "data", "shape": [1, 3], "datatype": "FP64", "data": [178, 72, 36]}]}
 
 
-def of_model(method: str, path: str, **extra: Any) -> Callable[[Endpoint], Endpoint]:
+def of_model[Endpoint: Callable[..., Any]](
+    method: str, path: str, **extra: Any
+) -> Callable[[Endpoint], Endpoint]:
     """Under both paths, since some clients always name a version. A model has just one."""
 
     def register(endpoint: Endpoint) -> Endpoint:

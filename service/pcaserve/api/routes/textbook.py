@@ -1,7 +1,5 @@
 """The textbook steps of a PCA, one at a time. Nothing is stored."""
 
-from __future__ import annotations
-
 from typing import Annotated
 
 import numpy as np

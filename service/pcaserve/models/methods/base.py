@@ -75,13 +75,13 @@ class Method(ABC):
         return self.shown.components if pattern is None else pattern
 
     @classmethod
-    def screen(cls, sample: Sample, options: "ModelOptions") -> Screening | None:
+    def screen(cls, sample: Sample, options: ModelOptions) -> Screening | None:
         """Which rows to fit, if not all."""
         return None
 
     @classmethod
     @abstractmethod
-    def fit(cls, rows: Rows, options: "ModelOptions") -> Self: ...
+    def fit(cls, rows: Rows, options: ModelOptions) -> Self: ...
 
     @abstractmethod
     def with_signs(self, signs: Floats) -> Self:
@@ -89,13 +89,13 @@ class Method(ABC):
 
     @classmethod
     @abstractmethod
-    def cost(cls, rows: int, columns: int, weight: float, options: "ModelOptions") -> Cost:
+    def cost(cls, rows: int, columns: int, weight: float, options: ModelOptions) -> Cost:
         """What `fit` takes, for rows whose weights add up to `weight`."""
 
     @abstractmethod
-    def describe(self, options: "ModelOptions") -> MethodFields: ...
+    def describe(self, options: ModelOptions) -> MethodFields: ...
 
-    def warnings(self, preparation: Preparation, options: "ModelOptions") -> Iterator[Notice]:
+    def warnings(self, preparation: Preparation, options: ModelOptions) -> Iterator[Notice]:
         return iter(())
 
     @abstractmethod

@@ -27,7 +27,7 @@ class LdaMethod(Method):
     projection: lda.Lda
 
     @classmethod
-    def fit(cls, rows: Rows, options: "ModelOptions") -> Self:
+    def fit(cls, rows: Rows, options: ModelOptions) -> Self:
         assert isinstance(rows.source, Sample)
         return cls(lda.fit(rows.source, rows.classes, options))
 
@@ -43,11 +43,11 @@ class LdaMethod(Method):
         return replace(self, projection=flipped)
 
     @classmethod
-    def cost(cls, rows: int, columns: int, weight: float, options: "ModelOptions") -> work.Cost:
+    def cost(cls, rows: int, columns: int, weight: float, options: ModelOptions) -> work.Cost:
         whitened = work.copies(3, rows, min(rows, columns) + 2)
         return work.decomposition(rows, columns, pca.PcaOptions()).plus(whitened)
 
-    def describe(self, options: "ModelOptions") -> MethodFields:
+    def describe(self, options: ModelOptions) -> MethodFields:
         return MethodFields(classes=self.projection.classes, priors=self.projection.priors)
 
     def save(self) -> dict[str, Any]:

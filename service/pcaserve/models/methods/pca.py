@@ -75,11 +75,11 @@ class PcaMethod(Method):
         return replace(self, projection=replace(found, components=found.components * flips + 0.0))
 
     @classmethod
-    def screen(cls, sample: Sample, options: "ModelOptions") -> Screening | None:
+    def screen(cls, sample: Sample, options: ModelOptions) -> Screening | None:
         return without_gross_rows(sample, options) if options.applied_outliers == "drop" else None
 
     @classmethod
-    def fit(cls, rows: Rows, options: "ModelOptions") -> Self:
+    def fit(cls, rows: Rows, options: ModelOptions) -> Self:
         source = rows.source
         projection = pca.fit(source, options)
         limits = rotated = suggestions = None
@@ -93,7 +93,7 @@ class PcaMethod(Method):
         return cls(projection, limits, rotated, suggestions, measures)
 
     @classmethod
-    def cost(cls, rows: int, columns: int, weight: float, options: "ModelOptions") -> work.Cost:
+    def cost(cls, rows: int, columns: int, weight: float, options: ModelOptions) -> work.Cost:
         cost = work.decomposition(rows, columns, options)
         if options.alpha is not None:  # each fold has a copy of most rows
             folds = work.Cost(6 * cost.work).plus(work.copies(1.5, rows, columns + 8))
@@ -116,7 +116,7 @@ class PcaMethod(Method):
             cost = cost.plus(turning).plus(work.SLOW_START)
         return cost
 
-    def describe(self, options: "ModelOptions") -> MethodFields:
+    def describe(self, options: ModelOptions) -> MethodFields:
         fields = MethodFields()
         if "loadings" in options.include:
             fields["loadings"] = self.shown.loadings
@@ -141,7 +141,7 @@ class PcaMethod(Method):
             fields["suggestions"] = self.suggestions
         return fields
 
-    def warnings(self, preparation: Preparation, options: "ModelOptions") -> Iterator[Notice]:
+    def warnings(self, preparation: Preparation, options: ModelOptions) -> Iterator[Notice]:
         if self.adequacy and self.adequacy["kmo"] is None:
             cause = self._why_singular(preparation)
             message = f"The correlation matrix is singular, so adequacy is null: {cause}."

@@ -19,9 +19,9 @@ class RobustMethod(PcaMethod):
     needs_all_rows = True
 
     @classmethod
-    def screen(cls, sample: Sample, options: "ModelOptions") -> Screening:
+    def screen(cls, sample: Sample, options: ModelOptions) -> Screening:
         return of_the_bulk(sample, options)
 
     @classmethod
-    def cost(cls, rows: int, columns: int, weight: float, options: "ModelOptions") -> work.Cost:
+    def cost(cls, rows: int, columns: int, weight: float, options: ModelOptions) -> work.Cost:
         return super().cost(rows, columns, weight, options).plus(work.screening(rows, columns))

@@ -32,4 +32,5 @@ class Log(Step):
         return logarithms
 
     def undo(self, block: Floats) -> Floats:
-        return np.power(self.base, block) - self.offset
+        restored: Floats = np.power(self.base, block) - self.offset
+        return restored

@@ -27,4 +27,5 @@ class Root(Step):
 
     def undo(self, block: Floats) -> Floats:
         """An approximation may dip below 0, and its square would pass for a larger value."""
-        return np.square(np.maximum(block, 0)) - self.offset
+        restored: Floats = np.square(np.maximum(block, 0)) - self.offset
+        return restored

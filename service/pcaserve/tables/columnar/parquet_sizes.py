@@ -130,7 +130,7 @@ def _page_header(body: Body, at: int, room: int = _USUAL_HEADER_BYTES) -> tuple[
     page = _Page()
     try:
         return page, _decode(bytes(body[at : at + room]), page)
-    except (EOFError, OverflowError):  # its statistics may quote long cells
+    except EOFError, OverflowError:  # its statistics may quote long cells
         if room >= min(len(body) - at, _MAX_BYTES):
             raise
     return _page_header(body, at, 16 * room)

@@ -30,7 +30,7 @@ def refusing(code: str, format: str) -> Iterator[None]:
     """pyarrow's messages can quote cells, so none is passed on."""
     try:
         yield
-    except (pa.ArrowException, OSError, EOFError, ValueError, OverflowError, LookupError):
+    except pa.ArrowException, OSError, EOFError, ValueError, OverflowError, LookupError:
         raise UnreadableError(
             code,
             f"The body isn't valid {format}, or is cut short. Write it again; with curl, send"
@@ -95,7 +95,7 @@ def _tables(
 
 def _converter_for(
     first: Any, schema: Any, roles: metadata.Roles, options: ReadOptions, limits: Limits
-) -> "_Converter | VectorConverter":
+) -> _Converter | VectorConverter:
     position = vectors.find(options, schema.names, len(schema))
     if position is None:
         return _Converter(first, schema, roles, options, limits)

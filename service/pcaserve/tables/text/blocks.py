@@ -22,7 +22,7 @@ class Block(NamedTuple):
     lines: int
 
     @classmethod
-    def of(cls, line: int, text: bytes) -> "Block":
+    def of(cls, line: int, text: bytes) -> Block:
         return cls(line, text, count_byte(text, b"\n") + (text[-1:] not in b"\n"))
 
 
@@ -125,7 +125,7 @@ def _checked(encoding: str) -> str:
         io.TextIOWrapper(io.BytesIO(), encoding).close()  # refuses codecs such as zlib
         if (name := codecs.lookup(encoding).name) not in _NOT_FOR_FILES:
             return name
-    except (LookupError, ValueError):
+    except LookupError, ValueError:
         pass
     raise InvalidError(
         "invalid_option", f"The encoding {quoted(encoding)} isn't known. Try utf-8 or cp1252."

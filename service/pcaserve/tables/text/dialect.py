@@ -4,14 +4,13 @@ import csv
 import re
 from collections.abc import Sequence
 from statistics import mode
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from pcaserve.errors import InvalidError
 from pcaserve.tables.columns import Columns
 from pcaserve.tables.notation import looks_numeric
 from pcaserve.tables.text.blocks import Block
 
-T = TypeVar("T")
 SAMPLE_ROWS = 200
 _CANDIDATES = "\t;|, "  # a tie goes to the earlier, since the later turn up within cells
 _QUOTED = re.compile(r'"[^"]*"')
@@ -28,12 +27,12 @@ class Rows(NamedTuple):
     lines: Sequence[int]
     blank: Sequence[int] = ()  # the lines among them that had only separators
 
-    def after(self, count: int) -> "Rows":
+    def after(self, count: int) -> Rows:
         top = self.lines[count - 1] if count else 0
         return Rows(self.cells[count:], self.lines[count:], [at for at in self.blank if at > top])
 
 
-def probes(rows: Sequence[T], count: int) -> Sequence[T]:
+def probes[T](rows: Sequence[T], count: int) -> Sequence[T]:
     """A few rows that stand for the data: from the later half, so below any titles."""
     later = rows[len(rows) // 2 :]
     return later[:: -(-len(later) // count) or 1]

@@ -37,7 +37,7 @@ class Spelled(NamedTuple):
     codes: NDArray[Any]
 
     @classmethod
-    def of(cls, cells: Sequence[str]) -> "Spelled":
+    def of(cls, cells: Sequence[str]) -> Spelled:
         numbered = {cell: code for code, cell in enumerate(dict.fromkeys(cells))}
         return cls(list(numbered), np.fromiter(map(numbered.get, cells), np.intp, len(cells)))
 
