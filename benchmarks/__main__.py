@@ -2,7 +2,7 @@
 
 import argparse
 
-from benchmarks import core, endpoints, engine, inputs, large, serving
+from benchmarks import core, endpoints, engine, growth, inputs, large, serving
 from benchmarks.measure import HEADER
 from benchmarks.servers import Arena
 
@@ -15,6 +15,7 @@ SUITES = {
         engine.sparse,
         engine.robust,
         engine.knn,
+        engine.recall,
         endpoints.steps,
         endpoints.applying,
         endpoints.analyses,
@@ -27,6 +28,8 @@ SUITES = {
         inputs.shapes,
         serving.settings,
         serving.delays,
+        serving.starts,
+        growth.growth,
         large.streams,
         large.files,
     )

@@ -10,6 +10,7 @@ from benchmarks.data import as_npy, table, topics, with_gaps
 from benchmarks.measure import Row, added_memory, alternate, assert_agree
 from benchmarks.servers import Request
 from pcaserve.engine.impute import ImputeOptions, impute
+from pcaserve.engine.neighbors import choose_queries
 from pcaserve.engine.sample import Sample
 
 SHAPES = [
@@ -78,6 +79,19 @@ def robust(_):
         ours = partial(pcaserve.fit, table(rows, columns), method="robust", n_components=5)
         times = alternate({"pcaserve": ours}) | {"rrcov, not side by side": seconds}
         yield Row(f"robust {rows:,} × {columns:,}, k = 5", times, 3)
+
+
+def recall(_):
+    from benchmarks.peers import libraries
+
+    sizes = [32, 64, 128]
+    for count in (2000, 20_000):
+        vectors = table(count, 384).astype(np.float32)
+        model = pcaserve.fit(vectors, n_components=128, center=False, unit_length=True)
+        ours = partial(model.evaluate, vectors, dimensions=sizes)
+        theirs = partial(libraries.recall, vectors, model.components, choose_queries(count), sizes)
+        np.testing.assert_allclose(ours()["recall"], theirs(), atol=0.002)
+        yield Row(f"evaluate {count:,} × 384", alternate({"pcaserve": ours, "faiss": theirs}, 5), 2)
 
 
 def race(name, values, count, fits, target, exact):

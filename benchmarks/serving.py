@@ -1,12 +1,15 @@
 """One-row transforms under other settings, and delays that have a bound rather than a peer."""
 
+import subprocess
+import sys
 import time
+from functools import partial
 
 import numpy as np
 import orjson
 
 from benchmarks.core import transform_request
-from benchmarks.data import as_json, table
+from benchmarks.data import as_json, names, table
 from benchmarks.measure import Row, alternate
 from benchmarks.servers import Request, training
 from pcaserve.engine.machine import usable_cpus
@@ -76,3 +79,45 @@ def delays(arena):
             file.with_stem(new_id()).write_bytes(data)
         page = alternate({"pcaserve": lambda: server.client.get("/v1/models").raise_for_status()})
     yield Row("a page of 100 among 100,000 models", page | {"allowed": 0.25}, 1)
+
+
+def starts(arena):
+    def python(*arguments):
+        command = [sys.executable, *arguments]
+        return partial(subprocess.run, command, check=True, capture_output=True)
+
+    def first_answer(who):
+        started = time.perf_counter()
+        with arena.new(who) as server:
+            Request(server, "/v1/models", as_json(table(150, 4))).send()
+            return time.perf_counter() - started
+
+    scikit = "from sklearn.decomposition import PCA"
+    calls = {"pcaserve": python("-c", "import pcaserve"), "scikit-learn": python("-c", scikit)}
+    yield Row("start Python and import", alternate(calls, 5), 2)
+
+    rows = "[[1, 2], [2, 1], [4, 4]]"
+    calls = {
+        "pcaserve": python("-c", f"import pcaserve; pcaserve.fit({rows})"),
+        "scikit-learn": python("-c", f"{scikit}; PCA().fit({rows})"),
+    }
+    yield Row("start Python and fit", alternate(calls, 5), 2)
+
+    large = arena.folder / "large.csv"
+    np.savetxt(large, table(200_000, 30), "%.4f", ",", header=",".join(names(30)), comments="")
+    small = arena.folder / "small.csv"
+    small.write_text("".join(large.read_text().splitlines(keepends=True)[:151]))
+    script = f"import pandas, sys; {scikit}; PCA().fit(pandas.read_csv(sys.argv[1]))"
+    for size, file in (("150 × 30", small), ("200,000 × 30", large)):
+        calls = {
+            "pcaserve": python("-m", "pcaserve", "fit", file, "-o", arena.folder / "model.npy"),
+            "pandas and scikit-learn": python("-c", script, file),
+        }
+        yield Row(f"`pcaserve fit`, {size}, CSV", alternate(calls, 5), 2)
+
+    times = {"pcaserve": [], "tuned": []}
+    for who in [*times] * 5:
+        times[who].append(first_answer(who))
+    yield Row(
+        "start a server and get a fit", {who: np.median(each) for who, each in times.items()}, 2
+    )

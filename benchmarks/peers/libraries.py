@@ -1,4 +1,4 @@
-"""The fastest libraries for a PCA, each without a scaler. Each gives the eigenvalues."""
+"""The fastest libraries for a PCA, each without a scaler. Each fit gives the eigenvalues."""
 
 import faiss
 import numpy as np
@@ -44,3 +44,15 @@ def propack(matrix, count):
     with threadpool_limits(1):
         values = svds(centred, count, solver="propack", maxiter=1000, rng=0)[1]
     return np.sort(values)[::-1] ** 2 / (matrix.shape[0] - 1)
+
+
+def recall(vectors, components, queries, sizes):
+    """Of the ten nearest rows by cosine, with faiss's exact search in float32."""
+
+    def nearest(rows):
+        rows = rows / np.linalg.norm(rows, axis=1, keepdims=True)
+        return faiss.knn(rows[queries], rows, 11, faiss.METRIC_INNER_PRODUCT)[1][:, 1:]
+
+    wanted, scores = nearest(vectors), vectors @ components.T.astype(np.float32)
+    found = (nearest(scores[:, :size]) for size in sizes)
+    return [(wanted[:, :, None] == each[:, None]).sum() / wanted.size for each in found]
