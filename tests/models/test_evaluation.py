@@ -64,6 +64,19 @@ def test_duplicates_and_zero_vectors(metric):
 
 
 @metrics
+@pytest.mark.parametrize("count", [1, 3])
+def test_many_rows_are_searched_as_exactly_as_few(metric, count):
+    """Enough to be taken in groups, with some left over, and with near rows in one group."""
+    period = neighbors.GROUPS_PER_NEIGHBOR * count
+    rows = embeddings(5 * period + 37, 12).astype(np.float64)
+    rows[period : 2 * period] = rows[:period] + 1e-4 * rows[2 * period : 3 * period]
+    rows[-37:] = rows[3 * period : 3 * period + 37]
+    queries = np.arange(len(rows))
+    found = neighbors.nearest(rows, queries, count, metric)
+    assert list(map(set, found.tolist())) == brute_force(rows, count, metric)
+
+
+@metrics
 def test_of_tied_rows_the_earlier_is_nearer(metric):
     rows = np.random.default_rng(0).integers(-1, 2, (120, 4))
 

@@ -5,15 +5,17 @@ from typing import Literal
 import numpy as np
 
 from pcaserve.engine.arrays import EPSILON, Floats, Positions, power_of_two
-from pcaserve.engine.blocks import blocks
+from pcaserve.engine.blocks import blocks, map_rows
 from pcaserve.engine.projection import unit_rows
+from pcaserve.engine.threads import map_each
 from pcaserve.scheduling import tasks
 
 Metric = Literal["cosine", "euclidean"]
 
 MAX_QUERIES = 1000
 BLOCK_DISTANCES = 1 << 20
-MIN_BLOCK_QUERIES = 16  # with fewer, a product spends its time fetching the rows
+MIN_BLOCK_QUERIES = 32  # with fewer, a product spends its time fetching the rows
+GROUPS_PER_NEIGHBOR = 200  # so that two of the nearest rows are seldom in one group
 TIE = 64 * EPSILON  # distances this close, for the size of their rows, differ only by rounding
 
 
@@ -31,12 +33,9 @@ def block_queries(rows: int) -> int:
 def nearest(rows: Floats, queries: Positions, count: int, metric: Metric) -> Positions:
     """For each query, the positions of `count` other rows, in no particular order."""
     space = _Space(rows, metric)
-    found = np.empty((len(queries), count), np.intp)
     step = block_queries(len(rows))
-    for start in range(0, len(queries), step):
-        tasks.checkpoint()
-        found[start : start + step] = space.nearest(queries[start : start + step], count)
-    return found
+    parts = [queries[start : start + step] for start in range(0, len(queries), step)]
+    return np.vstack(list(map_each(lambda part: space.nearest(part, count), parts)))
 
 
 def recall(wanted: Positions, found: Positions) -> float:
@@ -61,11 +60,12 @@ class _Space:
 
     def nearest(self, queries: Positions, count: int) -> Positions:
         """One product rules out most rows. Those that it can't tell apart are measured directly."""
+        tasks.checkpoint()
         # |x|² − 2 q·x is the squared distance, less the |q|² that all of a query's rows share.
         estimates = (-2 * self._points[queries]) @ self._points.T
         estimates += self._squares
         estimates[np.arange(len(queries)), queries] = np.inf
-        cutoffs = np.partition(estimates, count - 1, axis=1)[:, count - 1]
+        cutoffs = _bound_on_least(estimates, count)
         sizes = 2 * self._squares[queries] + np.abs(cutoffs)
         rounding = 16 * (self._points.shape[1] * EPSILON + TIE) * sizes
         found = np.empty((len(queries), count), np.intp)
@@ -88,11 +88,19 @@ class _Space:
         return np.concatenate([candidates[is_nearer], candidates[is_tied]])[:count]
 
 
+def _bound_on_least(values: Floats, count: int) -> Floats:
+    """For each row, a value that its `count` least don't exceed, and that few others are under.
+
+    Among the least of each of many groups, it is found much sooner than among all the values.
+    """
+    rows, width = values.shape
+    groups = min(width, GROUPS_PER_NEIGHBOR * count)
+    grouped = values[:, : width - width % groups].reshape(rows, -1, groups)
+    return np.partition(grouped.min(axis=1), count - 1, axis=1)[:, count - 1]
+
+
 def _directions(rows: Floats) -> Floats:
-    points = np.empty(rows.shape)
-    for block in blocks(slice(0, len(rows)), rows.shape[1]):
-        points[block] = unit_rows(rows[block].astype(np.float64))
-    return points
+    return map_rows(lambda block: unit_rows(block.astype(np.float64)), rows, rows.shape[1])
 
 
 def _centred(rows: Floats) -> Floats:

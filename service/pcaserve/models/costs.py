@@ -1,9 +1,11 @@
 """What each operation will take, so that it can be placed, queued or refused before it starts."""
 
+from pcaserve.engine import neighbors
 from pcaserve.engine.pca import PcaOptions
 from pcaserve.engine.projection import PRODUCT_ROWS
 from pcaserve.engine.summary import Summary
 from pcaserve.models import steps, work
+from pcaserve.models.evaluation import EvaluateOptions, sizes_to_try
 from pcaserve.models.methods import METHODS
 from pcaserve.models.model import Model
 from pcaserve.models.model_options import FitOptions, ModelOptions
@@ -141,6 +143,17 @@ def diagnose(model: Model, rows: Selection, options: DiagnoseOptions | None = No
         cost = _applying(model, rows, 4, depth=p * k)
     # Each cause is a Python object. How many there are shows only later.
     return cost.plus(Cost(len(rows.values) * (WORK_PER_CAUSE + 4 * p * k), len(rows.values) * 100))
+
+
+def evaluate(model: Model, rows: Selection, options: EvaluateOptions) -> Cost:
+    count, width = rows.values.shape
+    sizes = sizes_to_try(model, options)
+    queries = min(count, neighbors.MAX_QUERIES)
+    projecting = Cost(count * model.projection.n_features * sum(sizes))
+    points = work.copies(3 if rows.table.is_sparse else 1, count, width + 8)
+    searching = work.searching(count, queries, [width, *sizes])
+    found = work.copies(6, queries, options.neighbors)
+    return transform(model, rows).plus(projecting).plus(points).plus(searching).plus(found)
 
 
 def drawing(model: Model, rows: Selection | None, paired_columns: int = 0) -> Cost:

@@ -10,7 +10,6 @@ from pcaserve.engine.arrays import Floats, dense
 from pcaserve.engine.neighbors import Metric
 from pcaserve.errors import InvalidError
 from pcaserve.fields import Integers, Vector, doc
-from pcaserve.models import work
 from pcaserve.models.rows import MatchOptions
 from pcaserve.tables.report import Remarks
 from pcaserve.tables.selection import Selection
@@ -19,7 +18,6 @@ if TYPE_CHECKING:
     from pcaserve.models.model import Model
 
 USUAL_SIZES = (8, 16, 32, 64, 96, 128, 192, 256, 384, 512, 768, 1024, 1536, 2048)
-WORK_PER_DISTANCE = 100  # to choose the least of them, in multiply-adds
 
 
 class EvaluateOptions(MatchOptions):
@@ -46,7 +44,7 @@ class Evaluation(Remarks):
 
 
 def evaluate(model: Model, rows: Selection, options: EvaluateOptions) -> Evaluation:
-    sizes = _sizes(model, options)
+    sizes = sizes_to_try(model, options)
     posted, prepared = _posted_and_prepared(model, rows)
     count, metric = options.neighbors, options.metric
     if len(posted) <= count:
@@ -72,20 +70,7 @@ def evaluate(model: Model, rows: Selection, options: EvaluateOptions) -> Evaluat
     )
 
 
-def cost(model: Model, rows: Selection, options: EvaluateOptions) -> work.Cost:
-    """Beside that of one transform."""
-    count, width = rows.values.shape
-    sizes = _sizes(model, options)
-    queries = min(count, neighbors.MAX_QUERIES)
-    projecting = count * model.projection.n_features * sum(sizes)
-    searching = queries * count * sum(size + WORK_PER_DISTANCE for size in [width, *sizes])
-    points = work.copies(3 if rows.table.is_sparse else 1, count, width + 8)
-    distances = work.copies(2, min(queries, neighbors.block_queries(count)), count)
-    found = work.copies(6, queries, options.neighbors)
-    return work.Cost(projecting + searching).plus(points).plus(distances).plus(found)
-
-
-def _sizes(model: Model, options: EvaluateOptions) -> list[int]:
+def sizes_to_try(model: Model, options: EvaluateOptions) -> list[int]:
     projection = model.projection
     if options.dimensions:
         return [projection.leading(size) for size in options.dimensions]

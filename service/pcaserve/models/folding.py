@@ -98,7 +98,7 @@ def fold_tables(
 
 def with_levels(summary: Summary, own: Levels, wanted: Levels) -> Summary:
     """Its rows have none of the levels that are new to it."""
-    if own == wanted:
+    if list(own) == list(wanted):
         return summary
     start = summary.width - summary.moments.indicators
     order = list(range(start))

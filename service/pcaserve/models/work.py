@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from pcaserve.engine import bulk, knn, krylov
+from pcaserve.engine import bulk, knn, krylov, neighbors
 from pcaserve.engine.blocks import BLOCK_CELLS, MAX_SPANS
 from pcaserve.engine.impute import Method
 from pcaserve.engine.pca import PcaOptions
@@ -12,6 +12,7 @@ from pcaserve.engine.threads import threads_for_one
 
 FLOAT = 8
 VECTORS = 50  # of one number a column: means, ranges and the like, for each span of rows
+WORK_PER_DISTANCE = 100  # to choose the least of them, in multiply-adds
 
 
 class Cost(NamedTuple):
@@ -114,3 +115,10 @@ def filling(rows: int, columns: int, method: Method) -> Cost:
     block = min(rows, knn.block_rows(rows, columns)) * (rows + columns)
     searching = Cost(cells * (4 * rows + 2000), 8 * block * threads_for_one() * FLOAT)
     return copies(10, rows, columns).plus(searching).plus(in_blocks(rows, columns, 64))
+
+
+def searching(rows: int, queries: int, widths: list[int]) -> Cost:
+    """For each query's nearest rows, once at each width."""
+    at_once = min(queries, threads_for_one() * neighbors.block_queries(rows))
+    comparing = Cost(queries * rows * sum(width + WORK_PER_DISTANCE for width in widths))
+    return comparing.plus(copies(3, at_once, rows))

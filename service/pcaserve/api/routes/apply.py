@@ -162,5 +162,4 @@ async def evaluate(
             result["input"] = rows.report()
         return json_reply(result)
 
-    cost = costs.transform(model, rows).plus(evaluation.cost(model, rows, options))
-    return await request.run(cost, work)
+    return await request.run(costs.evaluate(model, rows, options), work)
