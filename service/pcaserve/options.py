@@ -46,6 +46,10 @@ class Options(BaseModel):
     def from_text(cls, pairs: Iterable[tuple[str, str]]) -> Self:
         return cls.of(cls.gathered(pairs))
 
+    def if_present(self, name: str, default: Any = None) -> Any:
+        """An option that only some subclasses have. `getattr` is slow to find that one lacks it."""
+        return self.__dict__.get(name, default)
+
     def joined(self, more: Options) -> Self:
         """These and the options from another place. One that both have must be the same."""
         if not self.model_fields_set and isinstance(more, type(self)):

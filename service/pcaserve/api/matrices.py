@@ -32,7 +32,7 @@ def matrix_reply[Result: Remarks](
     if request.reply_format:
         if main not in fields:
             raise no_matrix(main)
-        is_dropping = labels is None and getattr(options, "missing", None) == "drop"
+        is_dropping = labels is None and options.if_present("missing") == "drop"
         if request.reply_format is formats.NPY and is_dropping:
             raise InvalidError(
                 "conflicting_options",

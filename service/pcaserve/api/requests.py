@@ -8,7 +8,6 @@ import asyncio
 import hashlib
 import io
 from collections.abc import Awaitable, Callable
-from functools import lru_cache
 from typing import Any
 from urllib.parse import quote
 
@@ -60,7 +59,7 @@ class ApiRequest(Request):
     is_small = True
     _body_bytes = 0
     _table: Table | None = None  # until its memory has been counted
-    _lease: memoryview | None = None
+    _lease: memoryview | None = None  # keeps the buffer of a large body from being lent again
     _task: Task | None = None
     _watcher: asyncio.Task[None] | None = None
     _digest: hashlib._Hash | None = None
@@ -69,7 +68,7 @@ class ApiRequest(Request):
         super().__init__(scope, receive)
         self.services: Services = scope["app"].services
         self.raw_headers: dict[bytes, bytes] = dict(scope["headers"])
-        self.media_type, self._charset = _media_type(self.raw_headers.get(b"content-type", b""))
+        self.media_type, self._charset = formats.type_and_charset(self.header(b"content-type"))
         self.limits = self.services.limits
         self.services.keep_chores_running()
 
@@ -141,13 +140,12 @@ class ApiRequest(Request):
     # Reading.
 
     async def model(self, name: str) -> Model:
-        models = self.services.models[self.tenant]
-        model = models.load_quickly(name) or await self.wait_for(models.load, name)
+        """The one that the reply is about."""
+        model = await self.other_model(name)
         self.model_id = model.id
         return model
 
     async def other_model(self, name: str) -> Model:
-        """One that the reply isn't about."""
         return self.models.load_quickly(name) or await self.wait_for(self.models.load, name)
 
     async def read[T](self, decode: Callable[[Upload], T], *, is_quick: bool = True) -> T:
@@ -195,7 +193,7 @@ class ApiRequest(Request):
             self._lease, self._table = None, table
             if table.values.size > LOOP_CELLS:
                 self.is_small = False
-            self.choose_format(given.__dict__.get("format"))
+            self.choose_format(given.if_present("format"))
             return take(table, given), given
 
         return self.read(decode, is_quick=format is not None)
@@ -265,10 +263,11 @@ class ApiRequest(Request):
         if table := self._table:  # with its analysed columns, which may be a copy
             self._table = None
             self.task.held_bytes = int(2.2 * table.values.nbytes) + table.label_bytes()
+        # Any wait for memory is here, where it holds no thread.
         await self.task.reserve_soon(self.task.held_bytes + int(cost.bytes))
 
         def reserved() -> T:
-            tasks.reserve(cost.bytes)
+            tasks.reserve(cost.bytes)  # so that what the work reserves later adds to it
             return work()
 
         return await self._on_thread(reserved, is_light=cost.work <= LIGHT_WORK)
@@ -318,11 +317,6 @@ class ApiRequest(Request):
             self._watcher.cancel()
         if self.pipe:
             self.pipe.close()
-
-
-@lru_cache(maxsize=64)
-def _media_type(content_type: bytes) -> tuple[str, str | None]:
-    return formats.type_and_charset(content_type.decode("latin-1"))
 
 
 def _stopping() -> UnavailableError:

@@ -141,4 +141,4 @@ def api_router(tag: str, route_class: type[ApiRoute] = ApiRoute) -> APIRouter:
 def _from_query(kind: type[Options], query: bytes) -> tuple[Options, bool]:
     """The options, and whether they ask for the body to be streamed."""
     options = kind.from_text(parse_qsl(query.decode(errors="replace"), keep_blank_values=True))
-    return options, getattr(options, "stream", False)
+    return options, options.if_present("stream", False)

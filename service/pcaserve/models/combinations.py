@@ -68,7 +68,7 @@ def _conflicts(options: ModelOptions) -> Iterator[str]:
         yield "outliers needs alpha. To fit the bulk of the rows without limits, use method=robust."
     if options.method == "robust" and options.weights is not None:
         yield "method=robust can't use weights."
-    if align := vars(options).get("align"):
+    if align := options.if_present("align"):
         yield from _with_align(options, align)
     if options.rotation and not (options.n_components or options.variance or options.select):
         yield "rotation turns the kept components. Choose them: n_components, variance or select."
@@ -83,7 +83,7 @@ def _conflicts(options: ModelOptions) -> Iterator[str]:
 
 
 def _with_align(options: ModelOptions, align: str) -> Iterator[str]:
-    if vars(options)["align_to"] is None:
+    if options.if_present("align_to") is None:
         yield "align needs align_to, the model to follow."
     if align == "rotate" and (options.rotation or METHODS[options.method].needs_classes):
         yield "align=rotate would undo a rotation or LDA's axes. Use align=signs."

@@ -151,9 +151,8 @@ def evaluate(model: Model, rows: Selection, options: EvaluateOptions) -> Cost:
     queries = min(count, neighbors.MAX_QUERIES)
     projecting = Cost(count * model.projection.n_features * sum(sizes))
     points = work.copies(3 if rows.table.is_sparse else 1, count, width + 8)
-    searching = work.searching(count, queries, [width, *sizes])
-    found = work.copies(6, queries, options.neighbors)
-    return transform(model, rows).plus(projecting).plus(points).plus(searching).plus(found)
+    searching = work.searching(count, queries, options.neighbors, [width, *sizes])
+    return transform(model, rows).plus(projecting).plus(points).plus(searching)
 
 
 def drawing(model: Model, rows: Selection | None, paired_columns: int = 0) -> Cost:

@@ -29,7 +29,11 @@ DEFAULT_ALPHA = 0.01
 
 
 def fit(
-    source: Source, preparation: Preparation, options: ModelOptions, classes: Sequence[Label] = ()
+    source: Source,
+    preparation: Preparation,
+    options: ModelOptions,
+    classes: Sequence[Label] = (),
+    reference: Model | None = None,
 ) -> tuple[Model, Screening | None]:
     """The one fit. The rows of `source` have been through the steps, but for a last `top`."""
     kind, summary, screening, others = METHODS[options.method], None, None, None
@@ -48,11 +52,18 @@ def fit(
             summary = source if isinstance(source, Summary) else Summary.of(source)
             narrow = learning.narrowed(summary, preparation)
         method = kind.fit(Rows(narrow, classes, others), options)
-    return Model(preparation, method, options, summary), screening
+        model = Model(preparation, method, options, summary)
+        if reference:
+            model = aligned(model, reference, options.if_present("align"))
+    return model, screening
 
 
-def fit_summary(summary: Summary, columns: Columns, options: ModelOptions) -> Model:
-    return fit(summary, Preparation(columns, steps.parse(options.prepare)), options)[0]
+def fit_summary(
+    summary: Summary, columns: Columns, options: ModelOptions, reference: Model | None = None
+) -> Model:
+    preparation = Preparation(columns, steps.parse(options.prepare))
+    model, _ = fit(summary, preparation, options, reference=reference)
+    return model
 
 
 def select(table: Table, options: FileFitOptions) -> Selection:
@@ -84,14 +95,13 @@ def fit_rows(rows: Selection, options: FitOptions, reference: Model | None = Non
     """Afterwards, `rows` has just those that gave a result, and the model's warnings."""
     with one_blas_thread():
         if options.matrix:
-            model = fit_summary(given_matrix.summary_of(rows, options), rows.columns, options)
+            summary = given_matrix.summary_of(rows, options)
+            model = fit_summary(summary, rows.columns, options, reference)
             model = replace(model, unknown=("mean",))
-            model = aligned(model, reference, options.align) if reference else model
         else:
             preparation, sample = learning.learn(rows, options)
             classes = rows.classes() if METHODS[options.method].needs_classes else ()
-            model, screening = fit(sample, preparation, options, classes)
-            model = aligned(model, reference, options.align) if reference else model
+            model, screening = fit(sample, preparation, options, classes, reference)
             sample = learning.narrowed(sample, model.preparation)
             model.training.update(training.by_row(model, rows, sample, screening, options))
     rows.warnings += model.notices()
@@ -99,8 +109,7 @@ def fit_rows(rows: Selection, options: FitOptions, reference: Model | None = Non
 
 
 def fit_folded(folded: Folded, options: FileFitOptions, reference: Model | None = None) -> Model:
-    model = fit_summary(folded.summary, folded.columns, options)
-    model = aligned(model, reference, options.align) if reference else model
+    model = fit_summary(folded.summary, folded.columns, options, reference)
     warnings = [*folded.warnings, *model.notices(), *unscreened(options)]
     model.training.update({"warnings": warnings, "input": folded.report})
     return model

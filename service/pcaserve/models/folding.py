@@ -88,7 +88,7 @@ def fold_tables(
             gatherer.add(rows, selector.rows_read)
     columns, report = selector.finish()
     assert gatherer is not None
-    if selector.rows_read == len(table.values) and not (of_model or vars(options).get("literal")):
+    if selector.rows_read == len(table.values) and not (of_model or options.if_present("literal")):
         check_not_correlations(as_posted)
     report["rows_dropped"] += gatherer.without_result
     found = gatherer.finish()

@@ -174,7 +174,7 @@ def choose(
     if table.vector:
         return _of_vector(table, table.vector, options, left_out)
     carried: list[Carried] = []
-    is_literal = options.__dict__.get("literal")
+    is_literal = options.if_present("literal")
     categories = _categories(table, options, left_out)
     if options.features is None:
         left_out |= dict.fromkeys(categories, "categorical")
@@ -195,7 +195,7 @@ def choose(
     if not (positions := positions + categories):
         raise no_numbers()
     names = None if table.names is None else [table.names[at] for at in positions]
-    na_values = options.__dict__.get("na_values", ())
+    na_values = options.if_present("na_values", ())
     conventions = conventions_of(table)
     if is_literal:
         conventions = replace(conventions, literal=True)
@@ -206,7 +206,7 @@ def _of_vector(
     table: Table, vector: VectorColumn, options: ColumnOptions, left_out: Mapping[int, str]
 ) -> Columns:
     """All its entries. They have no names, so that the model takes vectors in any form."""
-    chooses = options.features or options.__dict__.get("categorical")
+    chooses = options.features or options.if_present("categorical")
     if chooses or any(at < vector.width for at in left_out):
         raise InvalidError(
             "conflicting_options",
@@ -214,15 +214,15 @@ def _of_vector(
             " option can name one of its entries.",
         )
     width, entries = table.values.shape[1], list(range(vector.width))
-    na_values = options.__dict__.get("na_values", ())
+    na_values = options.if_present("na_values", ())
     return Columns(width, entries, None, na_values=na_values, vector=vector.name)
 
 
 def _categories(table: Table, options: ColumnOptions, left_out: Mapping[int, str]) -> list[int]:
     """One that is also supplementary has no part in the fit. The label may well be a category."""
-    if not (named := options.__dict__.get("categorical")):
+    if not (named := options.if_present("categorical")):
         return []
-    aside = locate(table, options.__dict__["supplementary"], "supplementary")
+    aside = locate(table, options.if_present("supplementary"), "supplementary")
     categories = [
         at for at in dict.fromkeys(locate(table, named, "categorical")) if at not in aside
     ]

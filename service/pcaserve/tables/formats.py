@@ -199,18 +199,8 @@ CSV = Format(
 
 FORMATS = (JSON, CSV, JSON_LINES, NPY, ARROW, PARQUET, SPARSE, WORKBOOK)
 WRITABLE = {format.name: format for format in (CSV, NPY, ARROW, PARQUET)}
-
-
-_SNIFFED = (
-    JSON_LINES,
-    JSON,
-    NPY,
-    ARROW,
-    PARQUET,
-    SPARSE,
-    WORKBOOK,
-    CSV,
-)  # the loosest signature comes last
+# The loosest signature comes last.
+_SNIFFED = (JSON_LINES, JSON, NPY, ARROW, PARQUET, SPARSE, WORKBOOK, CSV)
 _BY_MEDIA_TYPE = {media_type: format for format in FORMATS for media_type in format.media_types}
 # What clients send when they don't know. Windows calls a CSV file an Excel workbook.
 _UNDECLARED = {

@@ -88,12 +88,13 @@ class ReadOptions(Options):
     @property
     def is_matrix(self) -> bool:
         """Whether a fit's `matrix` is given. Then no number is doubted, and rows may be short."""
-        return self.__dict__.get("matrix") is not None
+        return self.if_present("matrix") is not None
 
     @property
     def fitted_vector(self) -> str | None:
         """The `vector` of the model that the rows are for. Unlike the option, they may lack it."""
-        return self.__dict__.get("fitted_vector")
+        name: str | None = self.if_present("fitted_vector")
+        return name
 
     def beside(self, given: Mapping[str, Any]) -> Self:
         """With those that stood beside a table's data."""

@@ -44,8 +44,7 @@ def no_such_column(name: str, names: Sequence[str]) -> InvalidError:
 
 def needed_as_numbers(options: ReadOptions) -> set[str]:
     """The columns that a fit computes with, though it doesn't analyse them."""
-    given = options.__dict__
-    named = [given.get("weights"), *given.get("supplementary", ())]
+    named = [options.if_present("weights"), *options.if_present("supplementary", ())]
     return {str(column) for column in named if column is not None}
 
 

@@ -50,7 +50,7 @@ async def fit_model(request: ApiRequest, options: Annotated[FitQuery, Query()]) 
     def reply_with(model: Model) -> Reply[Fit]:
         return matrix_reply(request, options, rows, fields_of(model), "scores", model.score_names)
 
-    reference = await request.other_model(options.align_to) if options.align_to else None
+    reference = await _reference(request, options)
     make = partial(fitting.fit_rows, rows, options, reference)
     return await _fit(request, options, costs.fit(rows, options), make, reply_with)
 
@@ -76,7 +76,7 @@ async def _fit_stream(request: ApiRequest, options: FitQuery) -> Reply[Fit]:
     request.choose_format(options.format)
     if request.reply_format:
         raise no_matrix("scores")
-    reference = await request.other_model(options.align_to) if options.align_to else None
+    reference = await _reference(request, options)
     folded = await request.read_stream(options, options)
     return await _fit(
         request,
@@ -85,6 +85,10 @@ async def _fit_stream(request: ApiRequest, options: FitQuery) -> Reply[Fit]:
         lambda: fitting.fit_folded(folded, options, reference),
         lambda model: json_reply(fields_of(model)),
     )
+
+
+async def _reference(request: ApiRequest, options: FitQuery) -> Model | None:
+    return await request.other_model(options.align_to) if options.align_to else None
 
 
 async def _fit(
