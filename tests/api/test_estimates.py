@@ -129,6 +129,13 @@ def test_a_call_on_a_table(scales, path, kind):
     check(scales, f"/v1/{path}", table(kind))
 
 
+@pytest.mark.parametrize("neighbors", [10, 1000])
+def test_a_search_for_neighbours(scales, neighbors):
+    body = table("tall")
+    model = scales.post("/v1/models?n_components=2&scores=false", content=body).headers["location"]
+    check(scales, f"{model}/evaluate?neighbors={neighbors}", body)
+
+
 @pytest.mark.parametrize("kind", ["tall", "wide", "csv"])
 def test_calls_on_a_model(scales, kind):
     body = table(kind)
