@@ -129,24 +129,30 @@ def _iterate(filled: Sample, gaps: Flags, options: ImputeOptions) -> None:
     fit_options = pca.PcaOptions(**scaling.model_dump(), n_components=rank + 1)
 
     rows = np.flatnonzero(gaps.any(axis=1))
-    holes = gaps[rows] & scaler.varying
-    unit = np.broadcast_to(scaler.std, holes.shape)[holes]
+    among_rows, columns = np.nonzero(gaps[rows] & scaler.varying)
+    holes, unit = (rows[among_rows], columns), scaler.std[columns]
+    estimates = filled.values[holes]
     for _ in range(MAX_ITERATIONS):
         model = pca.fit(filled, fit_options, or_fewer=True)
-        shares, kept = model.explained_variance_ratio, model.components[:rank]
-        freedom = (model.n_samples - 1 - rank) * (width - rank)
-        spread = model.n_samples * width / min(width, model.n_samples - 1)
-        noise = 0.0
-        if len(shares) > rank:
-            noise = min(shares[rank], (1 - shares[:rank].sum()) * spread / max(freedom, 1))
-        part = filled.values[rows]
-        scores = model.scaler.apply_block(part) @ kept.T * (1 - noise / shares[:rank])
-        estimates = model.scaler.invert_block(scores @ kept)[holes]
-        change = np.abs(estimates - part[holes]) - 2 * np.spacing(np.abs(estimates))
-        part[holes] = estimates
-        filled.values[rows] = part
+        shrinkage = _shrinkage(model, rank, width)
+        scores = model.transform(filled.values.take(rows, axis=0), len(shrinkage))
+        before = estimates
+        estimates = model.inverse_transform(scores * shrinkage)[among_rows, columns]
+        filled.values[holes] = estimates
+        change = np.abs(estimates - before) - 2 * np.spacing(np.abs(estimates))
         if (change / unit).max(initial=-math.inf) < SETTLED:
             return
     raise InvalidError(
         "no_convergence", "The filled cells don't settle. Use fewer components, or knn."
     )
+
+
+def _shrinkage(model: pca.Pca, rank: int, width: int) -> Floats:
+    """For each of the leading `rank` components, the part of its variance that isn't noise."""
+    shares = model.explained_variance_ratio
+    if len(shares) <= rank:
+        return np.ones(len(shares))
+    freedom = (model.n_samples - 1 - rank) * (width - rank)
+    spread = model.n_samples * width / min(width, model.n_samples - 1)
+    noise = min(shares[rank], (1 - shares[:rank].sum()) * spread / max(freedom, 1))
+    return 1 - noise / shares[:rank]
