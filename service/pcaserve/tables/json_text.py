@@ -7,7 +7,7 @@ from typing import Any
 import orjson
 
 from pcaserve.errors import PlacedError, UnreadableError, quoted
-from pcaserve.tables.sources import Body
+from pcaserve.tables.sources import Body, count_byte
 
 
 def parse(body: Body) -> Any:
@@ -20,7 +20,7 @@ def parse(body: Body) -> Any:
     else:
         # orjson lets a repeated key win silently; then there are more colons than keys.
         # A list's or a record's own count usually settles that, without a look at each value.
-        colons = body.count(b":")
+        colons = count_byte(body, b":")
         if colons == _count_keys(document, 0) or colons == _count_keys(document, 2):
             return document
     try:

@@ -87,7 +87,7 @@ class QuotedBlocks(Blocks):
 
     def cut(self, text: bytes) -> int:
         end = last = super().cut(text)
-        quotes = text.count(b'"', 0, end) if b'"' in text else 0
+        quotes = count_byte(text, b'"', 0, end)
         while quotes % 2:
             earlier = text.rfind(b"\n", 0, text.rfind(b'"', 0, end)) + 1
             quotes -= text.count(b'"', earlier, end)
