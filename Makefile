@@ -1,4 +1,6 @@
 PYTHON ?= python3
+# MLServer, a peer in the benchmark, installs on nothing newer.
+MLSERVER_PYTHON ?= python3.12
 BIN := .venv/bin
 BIOME := tests/clients/node_modules/.bin/biome
 
@@ -50,7 +52,7 @@ $(BIN)/python:
 	@touch $@
 
 .venv-mlserver/installed:
-	$(PYTHON) -m venv .venv-mlserver
+	$(MLSERVER_PYTHON) -m venv .venv-mlserver
 	.venv-mlserver/bin/pip install -q 'mlserver==1.7.*' 'mlserver-sklearn==1.7.*'
 	@touch $@
 
