@@ -1,6 +1,7 @@
 PYTHON ?= python3
-# MLServer, a peer in the benchmark, installs on nothing newer.
-MLSERVER_PYTHON ?= python3.12
+# For the benchmark's peers that don't run on the latest: MLServer and scikit-learn-intelex.
+OLD_PYTHON ?= python3.12
+PEERS := mlserver intelex dask-ml
 BIN := .venv/bin
 BIOME := tests/clients/node_modules/.bin/biome
 
@@ -22,7 +23,7 @@ lint: .venv/dev
 			service/pcaserve/api/static/*.js; \
 	else echo "To lint the page's scripts too: npm install --no-package-lock --prefix tests/clients"; fi
 
-bench: .venv/dev .venv/bench .venv-mlserver/installed .venv-dask-ml/installed  ## needs wrk
+bench: .venv/dev .venv/bench $(PEERS:%=.venv-%/installed)  ## needs wrk
 	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/python -m benchmarks $(ARGS)
 
 faults: .venv/dev  ## needs redis-server, and root for a mount
@@ -52,8 +53,13 @@ $(BIN)/python:
 	@touch $@
 
 .venv-mlserver/installed:
-	$(MLSERVER_PYTHON) -m venv .venv-mlserver
+	$(OLD_PYTHON) -m venv .venv-mlserver
 	.venv-mlserver/bin/pip install -q 'mlserver==1.7.*' 'mlserver-sklearn==1.7.*'
+	@touch $@
+
+.venv-intelex/installed:
+	$(OLD_PYTHON) -m venv .venv-intelex
+	.venv-intelex/bin/pip install -q 'scikit-learn-intelex==2026.2.*' 'scikit-learn==1.9.*' packaging
 	@touch $@
 
 .venv-dask-ml/installed:

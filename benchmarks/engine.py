@@ -1,13 +1,16 @@
 """The engine alone, through `pcaserve.fit`, beside other libraries with all their threads."""
 
+from contextlib import ExitStack
 from functools import partial
 
 import numpy as np
+from sklearn.feature_extraction.text import TfidfTransformer
 from sklearn.impute import KNNImputer
 
 import pcaserve
 from benchmarks.data import as_npy, table, topics, with_gaps
 from benchmarks.measure import Row, added_memory, alternate, assert_agree
+from benchmarks.peers import libraries
 from benchmarks.servers import Request
 from pcaserve.engine.impute import ImputeOptions, impute
 from pcaserve.engine.neighbors import choose_queries
@@ -42,28 +45,23 @@ def knn(arena):
     yield Row("memory that kNN adds, 50,000 × 20 with a gap in each row", memory, 1, "MB")
 
 
-def engine(_):
-    from benchmarks.peers import libraries
-
+def engine(arena):
     for rows, columns, count, target in SHAPES:
         for dtype in (np.float64, np.float32):
             values = table(rows, columns).astype(dtype)
             fits = {"scikit-learn": libraries.scikit_learn}
-            if columns <= 4000:  # its covariance matrix would take minutes
-                fits["intelex"] = libraries.intelex
             if dtype == np.float32 and min(rows, columns) < 1000:  # beyond, it takes far longer
                 fits["faiss"] = libraries.with_faiss
             if 500 < columns < 2000:
                 fits["bare"] = libraries.bare
             name = f"fit {rows:,} × {columns:,}, k = {count}, {dtype.__name__}"
-            yield race(name, values, count, fits, target, exact_eigenvalues(values, count))
+            with ExitStack() as stack:
+                if columns <= 4000:  # its covariance matrix would take minutes
+                    fits["intelex"] = stack.enter_context(libraries.intelex(values, arena.folder))
+                yield race(name, values, count, fits, target, exact_eigenvalues(values, count))
 
 
 def sparse(_):
-    from sklearn.feature_extraction.text import TfidfTransformer
-
-    from benchmarks.peers import libraries
-
     texts = TfidfTransformer().fit_transform(topics(8853, 25_905, 100, 60))
     for matrix, count in [(texts, 100), (topics(50_000, 2000, 224, 25).log1p(), 50)]:
         rows, columns = matrix.shape
@@ -82,8 +80,6 @@ def robust(_):
 
 
 def recall(_):
-    from benchmarks.peers import libraries
-
     sizes = [32, 64, 128]
     for count in (2000, 20_000):
         vectors = table(count, 384).astype(np.float32)

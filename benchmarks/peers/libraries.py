@@ -1,19 +1,37 @@
 """The fastest libraries for a PCA, each without a scaler. Each fit gives the eigenvalues."""
 
+import json
+import subprocess
+from contextlib import contextmanager
+from pathlib import Path
+
 import faiss
 import numpy as np
 from scipy.sparse.linalg import LinearOperator, svds
 from sklearn.decomposition import PCA
-from sklearnex.decomposition import PCA as IntelPCA  # noqa: N811 (a class)
 from threadpoolctl import threadpool_limits
+
+HERE = Path(__file__).parent
 
 
 def scikit_learn(values, count):
     return PCA(count, random_state=0).fit(values).explained_variance_
 
 
-def intelex(values, count):
-    return IntelPCA(count, random_state=0).fit(values).explained_variance_
+@contextmanager
+def intelex(values, folder):
+    """It needs an older Python and scikit-learn, so another process holds the rows and fits."""
+    np.save(file := folder / "rows.npy", values)
+    command = [HERE.parents[1] / ".venv-intelex/bin/python", HERE / "intelex_fit.py", file]
+    with subprocess.Popen(
+        command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
+    ) as peer:
+
+        def fit(_, count):
+            print(count, file=peer.stdin, flush=True)
+            return np.array(json.loads(peer.stdout.readline()))
+
+        yield fit
 
 
 def with_faiss(values, count):
