@@ -72,7 +72,7 @@ def delays(arena):
     yield Row("report, 10,000 × 50", alternate({"pcaserve": report.send}) | {"allowed": 2}, 1)
 
     with pcaserve(arena.folder / "many") as server:
-        Request(server, "/v1/models", as_json(np.eye(3))).send()
+        Request(server, "/v1/models", as_json(table(5, 3))).send()
         (file,) = arena.folder.glob("many/*/models/*")
         data = file.read_bytes()
         for _ in range(100_000):

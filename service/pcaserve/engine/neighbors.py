@@ -13,8 +13,8 @@ from pcaserve.scheduling import tasks
 Metric = Literal["cosine", "euclidean"]
 
 MAX_QUERIES = 1000
-BLOCK_DISTANCES = 1 << 20
-MIN_BLOCK_QUERIES = 32  # with fewer, a product spends its time fetching the rows
+BLOCK_DISTANCES = 1 << 18
+MIN_BLOCK_QUERIES = 48  # with fewer, a product spends its time fetching the rows
 GROUPS_PER_NEIGHBOR = 200  # so that two of the nearest rows are seldom in one group
 TIE = 64 * EPSILON  # distances this close, for the size of their rows, differ only by rounding
 
