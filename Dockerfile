@@ -1,4 +1,4 @@
-FROM python:3.15-slim AS build
+FROM python:3.14-slim AS build
 # "[cluster]" adds Dask.
 ARG EXTRAS=""
 WORKDIR /source
@@ -8,7 +8,7 @@ COPY service service
 RUN python -m venv /opt/pcaserve \
     && /opt/pcaserve/bin/pip install --no-cache-dir --constraint constraints.txt ".${EXTRAS}"
 
-FROM python:3.15-slim
+FROM python:3.14-slim
 RUN useradd --create-home --uid 10001 pcaserve && install -d -o pcaserve /var/lib/pcaserve
 COPY --from=build /opt/pcaserve /opt/pcaserve
 ENV PATH=/opt/pcaserve/bin:$PATH PCASERVE_HOST=0.0.0.0 PCASERVE_STORE=/var/lib/pcaserve

@@ -1,4 +1,4 @@
-PYTHON ?= python3
+PYTHON ?= $(or $(shell command -v python$(shell cat .python-version)),python3)
 # For the benchmark's peers that don't run on the latest: MLServer and scikit-learn-intelex.
 OLD_PYTHON ?= python3.12
 PEERS := mlserver intelex dask-ml
