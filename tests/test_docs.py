@@ -29,6 +29,8 @@ jq() { command jq --exit-status "$@"; }
 )
 def test_examples_run(page, tmp_path):
     program("jq")
+    if "import onnxruntime" in page.read_text():
+        pytest.importorskip("onnxruntime", reason="it has no wheels for this Python yet")
     (tmp_path / "examples").symlink_to(ROOT / "examples")  # what the examples write stays outside
     with pcaserve(tmp_path / "store", "--data-root", "examples", cwd=ROOT) as server:
         script = STRICT

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from os.path import commonprefix
+from itertools import zip_longest
 
 NAME_LENGTH = 24
 HEAD_LENGTH = 6
@@ -32,7 +32,7 @@ def told_apart(values: Iterable[object], limit: int = NAME_LENGTH) -> list[str]:
     differences: dict[str, list[int]] = defaultdict(list)
     for _ in range(MOST_DIFFERENCES):
         for group in _look_alikes(short):
-            place = len(commonprefix(group))  # noqa: RUF071 (letter by letter is what is wanted)
+            place = _first_difference(group)
             for name in group:
                 differences[name].append(place)
                 short[name] = _around(name, differences[name], limit)
@@ -47,6 +47,11 @@ def _look_alikes(short: dict[str, str]) -> list[list[str]]:
     for name, text in short.items():
         groups[text].append(name)
     return [group for group in groups.values() if len(group) > 1]
+
+
+def _first_difference(names: list[str]) -> int:
+    """Of names that aren't all the same."""
+    return next(at for at, letters in enumerate(zip_longest(*names)) if len(set(letters)) > 1)
 
 
 def _around(name: str, places: Sequence[int], limit: int) -> str:
