@@ -53,9 +53,15 @@ class DirectoryStore:
 
     def get(self, key: str, limit: int | None = None) -> bytes | None:
         path = self._prefix + key
-        with _as_store_errors(), suppress(FileNotFoundError), open(path, "rb") as file:
-            return file.read(limit)
-        return None
+        with _as_store_errors():
+            try:
+                return _read(path, limit)
+            except OSError as error:
+                if error.errno not in (errno.EIO, errno.ESTALE):
+                    raise
+            # On FUSE and NFS, replacing a file can fail a read of it that is under way.
+            with self._renaming():
+                return _read(path, limit)
 
     def has(self, key: str) -> bool:
         return os.access(self._prefix + key, os.F_OK)
@@ -196,6 +202,12 @@ def _make(folder: Path) -> None:
         _make(folder.parent)
         folder.mkdir(mode=0o700, exist_ok=True)
         _sync(folder.parent)
+
+
+def _read(path: str, limit: int | None) -> bytes | None:
+    with suppress(FileNotFoundError), open(path, "rb") as file:
+        return file.read(limit)
+    return None
 
 
 def _write_through(path: str, data: bytes) -> None:
