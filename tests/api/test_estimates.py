@@ -2,6 +2,7 @@
 
 import io
 import sys
+import tracemalloc
 from functools import cache
 
 import numpy as np
@@ -12,6 +13,10 @@ import pyarrow.parquet
 import pytest
 import scipy.sparse
 
+from pcaserve.engine import impute
+from pcaserve.engine.sample import Sample
+from pcaserve.errors import InvalidError
+from pcaserve.models import work
 from tests.support.api import npy
 from tests.support.matrices import correlated
 from tests.support.server import hosted
@@ -148,3 +153,18 @@ def test_calls_on_a_model(scales, kind):
     check(scales, "/v1/models/merge", orjson.dumps({"models": [made.json()["id"], other]}))
     file = check(scales, f"{model}/export", None, "GET").content
     check(scales, "/v1/models/import", file)
+
+
+def test_iterative_filling_of_a_table_that_is_nearly_all_gaps(monkeypatch):
+    """Not through the server, since such a table doesn't settle in any short time."""
+    monkeypatch.setattr(impute, "MAX_ITERATIONS", 3)
+    values = correlated(*SHAPES["tall"])
+    values[np.random.default_rng(0).random(values.shape) < 0.9] = np.nan
+    tracemalloc.start()
+    try:
+        with pytest.raises(InvalidError, match="don't settle"):
+            impute.impute(Sample(values), impute.ImputeOptions(method="iterative", n_components=2))
+        _, peak = tracemalloc.get_traced_memory()
+    finally:
+        tracemalloc.stop()
+    assert peak <= work.filling(*values.shape, "iterative").bytes

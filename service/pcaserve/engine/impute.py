@@ -129,17 +129,18 @@ def _iterate(filled: Sample, gaps: Flags, options: ImputeOptions) -> None:
     fit_options = pca.PcaOptions(**scaling.model_dump(), n_components=rank + 1)
 
     rows = np.flatnonzero(gaps.any(axis=1))
-    among_rows, columns = np.nonzero(gaps[rows] & scaler.varying)
-    holes, unit = (rows[among_rows], columns), scaler.std[columns]
-    estimates = filled.values[holes]
+    # Each hole's flat place, in the whole table and in those rows.
+    holes = np.flatnonzero(gaps & scaler.varying)
+    holes_in_rows = np.flatnonzero(gaps[rows] & scaler.varying)
+    unit = scaler.std[holes % filled.width]
     for _ in range(MAX_ITERATIONS):
         model = pca.fit(filled, fit_options, or_fewer=True)
         shrinkage = _shrinkage(model, rank, width)
         scores = model.transform(filled.values.take(rows, axis=0), len(shrinkage))
-        before = estimates
-        estimates = model.inverse_transform(scores * shrinkage)[among_rows, columns]
-        filled.values[holes] = estimates
-        change = np.abs(estimates - before) - 2 * np.spacing(np.abs(estimates))
+        estimates = model.inverse_transform(scores * shrinkage).take(holes_in_rows)
+        change = np.abs(estimates - filled.values.flat[holes])
+        change -= 2 * np.spacing(np.abs(estimates))
+        filled.values.flat[holes] = estimates
         if (change / unit).max(initial=-math.inf) < SETTLED:
             return
     raise InvalidError(
