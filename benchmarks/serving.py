@@ -1,4 +1,4 @@
-"""One-row transforms under other settings, and delays that have a bound rather than a peer."""
+"""One-row transforms under other settings, delays that have a bound, and starting up."""
 
 import subprocess
 import sys

@@ -3,7 +3,6 @@
 import json
 import subprocess
 from contextlib import contextmanager
-from pathlib import Path
 
 import faiss
 import numpy as np
@@ -11,7 +10,7 @@ from scipy.sparse.linalg import LinearOperator, svds
 from sklearn.decomposition import PCA
 from threadpoolctl import threadpool_limits
 
-HERE = Path(__file__).parent
+from benchmarks.servers import ROOT
 
 
 def scikit_learn(values, count):
@@ -22,7 +21,7 @@ def scikit_learn(values, count):
 def intelex(values, folder):
     """It needs an older Python and scikit-learn, so another process holds the rows and fits."""
     np.save(file := folder / "rows.npy", values)
-    command = [HERE.parents[1] / ".venv-intelex/bin/python", HERE / "intelex_fit.py", file]
+    command = [ROOT / ".venv-intelex/bin/python", ROOT / "benchmarks/peers/intelex_fit.py", file]
     with subprocess.Popen(
         command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
     ) as peer:

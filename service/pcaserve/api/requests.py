@@ -141,11 +141,11 @@ class ApiRequest(Request):
 
     async def model(self, name: str) -> Model:
         """The one that the reply is about."""
-        model = await self.other_model(name)
+        model = await self.load_model(name)
         self.model_id = model.id
         return model
 
-    async def other_model(self, name: str) -> Model:
+    async def load_model(self, name: str) -> Model:
         return self.models.load_quickly(name) or await self.wait_for(self.models.load, name)
 
     async def read[T](self, decode: Callable[[Upload], T], *, is_quick: bool = True) -> T:

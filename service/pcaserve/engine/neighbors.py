@@ -30,6 +30,10 @@ def block_queries(rows: int) -> int:
     return max(MIN_BLOCK_QUERIES, BLOCK_DISTANCES // rows)
 
 
+def group_count(rows: int, count: int) -> int:
+    return min(rows, GROUPS_PER_NEIGHBOR * count)
+
+
 def nearest(rows: Floats, queries: Positions, count: int, metric: Metric) -> Positions:
     """For each query, the positions of `count` other rows, in no particular order."""
     space = _Space(rows, metric)
@@ -94,7 +98,7 @@ def _bound_on_least(values: Floats, count: int) -> Floats:
     Among the least of each of many groups, it is found much sooner than among all the values.
     """
     rows, width = values.shape
-    groups = min(width, GROUPS_PER_NEIGHBOR * count)
+    groups = group_count(width, count)
     grouped = values[:, : width - width % groups].reshape(rows, -1, groups)
     return np.partition(grouped.min(axis=1), count - 1, axis=1)[:, count - 1]
 

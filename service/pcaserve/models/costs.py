@@ -151,7 +151,7 @@ def evaluate(model: Model, rows: Selection, options: EvaluateOptions) -> Cost:
     queries = min(count, neighbors.MAX_QUERIES)
     projecting = Cost(count * model.projection.n_features * sum(sizes))
     points = work.copies(3 if rows.table.is_sparse else 1, count, width + 8)
-    searching = work.searching(count, queries, options.neighbors, [width, *sizes])
+    searching = work.nearest_rows(count, queries, options.neighbors, [width, *sizes])
     return transform(model, rows).plus(projecting).plus(points).plus(searching)
 
 

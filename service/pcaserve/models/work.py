@@ -117,9 +117,9 @@ def filling(rows: int, columns: int, method: Method) -> Cost:
     return copies(10, rows, columns).plus(searching).plus(in_blocks(rows, columns, 64))
 
 
-def searching(rows: int, queries: int, count: int, widths: list[int]) -> Cost:
+def nearest_rows(rows: int, queries: int, count: int, widths: list[int]) -> Cost:
     """For each query's `count` nearest rows, once at each width."""
     at_once = min(queries, threads_for_one() * neighbors.block_queries(rows))
     comparing = Cost(queries * rows * sum(width + WORK_PER_DISTANCE for width in widths))
-    groups = min(rows, neighbors.GROUPS_PER_NEIGHBOR * count)
+    groups = neighbors.group_count(rows, count)
     return comparing.plus(copies(1, at_once, rows + 2 * groups)).plus(copies(6, queries, count))

@@ -88,7 +88,7 @@ async def _fit_stream(request: ApiRequest, options: FitQuery) -> Reply[Fit]:
 
 
 async def _reference(request: ApiRequest, options: FitQuery) -> Model | None:
-    return await request.other_model(options.align_to) if options.align_to else None
+    return await request.load_model(options.align_to) if options.align_to else None
 
 
 async def _fit(
